@@ -1,0 +1,38 @@
+"""Keeping provider keys out of commands, storage and requests."""
+
+import os
+import re
+from collections.abc import Iterable
+
+MARK = "[key removed by goalgraph]"
+
+_PROVIDERS = (
+    "OPENAI|ANTHROPIC|TAVILY|GOOGLE|GEMINI|MISTRAL|GROQ|COHERE|CO|DEEPSEEK|XAI|TOGETHER|FIREWORKS|OPENROUTER|OLLAMA|"
+    "PPLX|PERPLEXITY|NVIDIA|CEREBRAS|UPSTAGE|WATSONX|BASETEN|HUGGINGFACEHUB|LANGSMITH|LANGCHAIN|AZURE_OPENAI|AZURE_AI"
+)
+_SECRET_NAME = re.compile(
+    rf"({_PROVIDERS})_(API_KEY|API_TOKEN|ADMIN_KEY|AUTH_TOKEN|AD_TOKEN)|AWS_BEARER_TOKEN_BEDROCK|"
+    r"GOALGRAPH_(DATABASE|NOTIFY)"
+)
+_SHORTEST_KEY = 12
+"""Shorter values are placeholders, such as `ollama`; removing those would damage ordinary text."""
+
+
+def command_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not _SECRET_NAME.fullmatch(name)}
+
+
+class Redactor:
+    def __init__(self, more: Iterable[str] = ()) -> None:
+        values = [*(value for name, value in os.environ.items() if _SECRET_NAME.fullmatch(name)), *more]
+        self._secrets = {value.strip() for value in values if len(value.strip()) >= _SHORTEST_KEY}
+
+    def __call__(self, text: str) -> str:
+        """The text without keys, and without the lone surrogates that no database or request can hold."""
+        text = self.without_keys(text)
+        return text if text.isascii() else text.encode(errors="replace").decode()
+
+    def without_keys(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, MARK)
+        return text

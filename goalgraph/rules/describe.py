@@ -1,0 +1,113 @@
+"""A goal in words, the same on every surface."""
+
+import shlex
+
+from goalgraph.rules.commands import CONTROLS, obstacle
+from goalgraph.rules.goal import Goal, Spend, open_items
+from goalgraph.rules.limits import show_limits, used_up
+from goalgraph.rules.text import count, one_line
+from goalgraph.rules.thread import Question
+from goalgraph.rules.units import show_dollars, show_seconds
+
+
+def chip(goal: Goal) -> str:
+    if goal["running"] and goal["phase"] == "verifying":
+        return "◎ goal · verifying"
+    if goal["judge_when"] == "on_claim":
+        ticks = [todo["done"] for todo in goal["todos"]]
+    else:
+        ticks = [item["done"] or item["waived"] for item in goal["checklist"]]
+    return f"◎ goal · {sum(ticks)}/{len(ticks)}" if ticks else "◎ goal"
+
+
+def standing(goal: Goal) -> str:
+    if goal["stop_cause"]:
+        return f"{goal['status']} ({goal['stop_cause']})"
+    if goal["status"] == "active":
+        return f"active ({goal['phase'] if goal['running'] else 'not running'})"
+    return goal["status"]
+
+
+def show_spend(spend: Spend) -> str:
+    unknown = spend["unknown_requests"]
+    if unknown and not spend["input_tokens"] + spend["output_tokens"]:
+        return f"usage unknown ({count(unknown, 'request')} without a receipt)"
+    cached = f" ({spend['cached_tokens']:,} cached)" if spend["cached_tokens"] else ""
+    text = f"{spend['input_tokens']:,} tokens in{cached}, {spend['output_tokens']:,} out"
+    if spend["requests"]:
+        text += ", cost unknown" if spend["cost"] is None else f", {show_dollars(spend['cost'])}"
+    return f"{text}, plus {count(unknown, 'request')} of unknown usage" if unknown else text
+
+
+def show_usage(goal: Goal) -> str:
+    usage = goal["usage"]
+    return f"{count(goal['turns_used'], 'turn')}, {show_seconds(usage['active_seconds'])} active, {show_spend(usage)}"
+
+
+def show_question(question: Question) -> str:
+    options = (
+        f"  {number}. {option['label']}" + (f": {option['description']}" if option["description"] else "")
+        for number, option in enumerate(question["options"], 1)
+    )
+    return "\n".join([question["question"], *options])
+
+
+def next_step(goal: Goal, *, shell: bool) -> str | None:
+    """The command that goes on from here, as typed in a shell or in a conversation."""
+
+    def command(verb: str, rest: str = "") -> str:
+        return (
+            f"goalgraph {verb} {shlex.quote(goal['thread_id'])} {rest}" if shell else f"/goal {verb} {rest}"
+        ).strip()
+
+    if goal["running"] or goal["status"] == "cleared":
+        return None
+    if goal["status"] == "achieved":
+        return f"See the proof: {command('report')}" if shell else None
+    if goal["status"] == "waiting_user":
+        return "Answer with: " + command("answer", '"…"') if shell else "Reply to answer."
+    if limit := used_up(goal):
+        return f"Raise the budget: {command('budget', f'{limit}=…')}, then: {command('resume')}"
+    if goal["status"] == "blocked" or goal["stop_cause"] in ("idle", "stalled"):
+        advise = command("answer", '"…"') if shell else "a reply"
+        return f"Give the worker a hint with {advise}, or try again: {command('resume')}"
+    return f"Go on with: {command('resume')}"
+
+
+def outcome(goal: Goal, question: Question | None, *, shell: bool) -> str:
+    """Why the goal stopped, and what to do about it."""
+    lines = [f"Goal {standing(goal)}. {goal['stop_reason'] or ''}".strip()]
+    if question and goal["status"] == "waiting_user":
+        lines.append(show_question(question))
+    elif goal["last_reason"]:
+        lines.append(f"Last judgment: {goal['last_reason']}")
+    return "\n".join([*lines, f"Used: {show_usage(goal)}", next_step(goal, shell=shell) or ""]).strip()
+
+
+def status(goal: Goal | None, question: Question | None, *, shell: bool) -> str:
+    if goal is None:
+        return show_question(question) if question else "This thread has no goal. Set one with: /goal TEXT"
+    total, remaining = len(goal["checklist"]), open_items(goal)
+    obstacles = {verb: obstacle(verb, goal) for verb in CONTROLS}
+    lines = [
+        f"Goal: {one_line(goal['text'], 200)}",
+        f"Status: {standing(goal)}. {goal['stop_reason'] or ''}".strip(),
+        f"Items: {total - len(remaining)}/{total} done",
+        *(
+            f"  open {n}. {one_line(item['text'], 200)}  {one_line(item['reason'], 200)}".rstrip()
+            for n, item in remaining
+        ),
+        goal["last_reason"] and f"Last judgment: {goal['last_reason']}",
+        question and f"Question: {show_question(question)}",
+        *(f"Unknown effect: {it['tool']} {one_line(str(it['arguments']))}" for it in goal["unknown_effects"]),
+        f"Used: {show_usage(goal)}",
+        *(f"  {role}: {show_spend(spend)}" for role, spend in goal["usage"]["by_role"].items()),
+        f"Limits: {show_limits(goal)}",
+        "Possible now: " + (", ".join(verb for verb, why in obstacles.items() if not why) or "nothing"),
+        *(
+            f"Not now: {', '.join(verb for verb in obstacles if obstacles[verb] == why)} ({why})"
+            for why in dict.fromkeys(filter(None, obstacles.values()))
+        ),
+        next_step(goal, shell=shell),
+    ]
+    return "\n".join(line for line in lines if line)

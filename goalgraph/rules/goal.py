@@ -1,0 +1,259 @@
+"""The goal record: plain JSON, the same in graph state, events and `--json`."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from goalgraph.rules.errors import Refused
+
+MAX_TEXT_BYTES = 100_000
+
+Status = Literal["active", "waiting_user", "blocked", "paused", "capped", "error", "achieved", "cleared"]
+Limit = Literal["max_turns", "max_tokens", "max_cost", "max_time"]
+StopCause = Limit | Literal["judge_failed", "idle", "stalled", "provider", "cancelled"]
+
+
+class Evidence(TypedDict):
+    kind: Literal["check", "file", "listing", "command", "search", "web", "call", "transcript"]
+    ref: str
+    digest: str
+    files: dict[str, str]
+    """The files it rests on, each with its SHA-256."""
+
+
+class Item(TypedDict):
+    text: str
+    source: Literal["user", "refiner", "goal"]
+    check: str | None
+    check_approved: bool
+    by_reply: bool
+    done: bool
+    waived: bool
+    reason: str
+    output: str
+    """The end of a failing check's output."""
+    evidence: list[Evidence]
+    best_progress: float | None
+
+
+class Flag(TypedDict):
+    """A suspect change."""
+
+    path: str
+    change: Literal["added", "changed", "deleted"]
+    why: str
+    digest: str
+    accepted: str | None
+    """The judge's reason for accepting it."""
+
+
+class Option(TypedDict):
+    label: str
+    description: str
+
+
+class Todo(TypedDict):
+    id: int
+    text: str
+    done: bool
+
+
+class Decision(TypedDict):
+    """A question that was left to the worker, and its reply."""
+
+    question: str
+    options: list[Option]
+    at: float
+    choice: str | None
+
+
+class Effect(TypedDict):
+    """A call that may have had side effects, and whose result was lost."""
+
+    id: str
+    tool: str
+    arguments: dict[str, Any]
+    time: float
+
+
+class Blocker(TypedDict):
+    reason: str
+    turn: int
+    reports: int
+
+
+class Spend(TypedDict):
+    requests: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    cost: float | None
+    """None where no price is known."""
+    unknown_requests: int
+
+
+class Usage(Spend):
+    active_seconds: float
+    by_role: dict[str, Spend]
+
+
+class Limits(TypedDict):
+    max_turns: int | None
+    max_tokens: int | None
+    max_cost: float | None
+    max_time: float | None
+
+
+class Goal(Limits):
+    id: str
+    thread_id: str
+    revision: int
+    text: str
+    created_at: float
+
+    spec: str | None
+    refinement: Literal["pending", "late", "done", "failed"]
+    awaiting_review: bool
+    corrections: list[str]
+    checklist: list[Item]
+    todos: list[Todo]
+    judge_when: Literal["every_turn", "on_claim"]
+
+    protect: list[str]
+    watch: list[str]
+    """The refiner's globs."""
+    waived_paths: list[str]
+    tampered: list[str]
+    flagged: list[Flag]
+
+    status: Status
+    phase: Literal["working", "verifying", "waiting"]
+    running: bool
+    stop_cause: StopCause | None
+    stop_reason: str | None
+    capped_at: float | None
+    """The value of the limit that stopped the goal."""
+
+    turns_used: int
+    last_reason: str | None
+    last_question: str | None
+    last_question_options: list[Option]
+    last_question_at: float | None
+    decisions: list[Decision]
+    blocker: Blocker | None
+    judge_parse_failures: int
+    last_done_count: int
+    best_done_count: int
+    idle_rounds: int
+    stall_rounds: int
+    churn_rounds: int
+    unknown_effects: list[Effect]
+    usage: Usage
+
+
+def no_spend() -> Spend:
+    return Spend(
+        requests=0, input_tokens=0, cached_tokens=0, output_tokens=0, reasoning_tokens=0, cost=None, unknown_requests=0
+    )
+
+
+def new_item(text: str, source: Literal["user", "refiner", "goal"], check: str | None = None) -> Item:
+    return Item(
+        text=text,
+        source=source,
+        check=check,
+        check_approved=source == "user",
+        by_reply=False,
+        done=False,
+        waived=False,
+        reason="",
+        output="",
+        evidence=[],
+        best_progress=None,
+    )
+
+
+def checked_text(text: str) -> str:
+    if not text.strip():
+        raise Refused("The goal's text is empty.")
+    if (size := len(text.encode(errors="replace"))) > MAX_TEXT_BYTES:
+        raise Refused(f"The goal's text is {size:,} bytes and the limit is 100 kB. Put the details in a file.")
+    return text
+
+
+def new_goal(
+    text: str,
+    *,
+    id: str,
+    thread_id: str,
+    now: float,
+    limits: Limits,
+    checks: Sequence[str] = (),
+    criteria: Sequence[str] = (),
+    protect: Sequence[str] = (),
+    judge_when: Literal["every_turn", "on_claim"] = "every_turn",
+    review: bool = False,
+) -> Goal:
+    return {
+        "id": id,
+        "thread_id": thread_id,
+        "revision": 1,
+        "text": checked_text(text),
+        "created_at": now,
+        "spec": None,
+        "refinement": "pending",
+        "awaiting_review": review,
+        "corrections": [],
+        "checklist": [
+            *(new_item(f"`{check}` passes", "user", check) for check in checks),
+            *(new_item(criterion, "user") for criterion in criteria),
+        ],
+        "todos": [],
+        "judge_when": judge_when,
+        "protect": list(protect),
+        "watch": [],
+        "waived_paths": [],
+        "tampered": [],
+        "flagged": [],
+        "status": "active",
+        "phase": "working",
+        "running": False,
+        "stop_cause": None,
+        "stop_reason": None,
+        "capped_at": None,
+        **limits,
+        "turns_used": 0,
+        "last_reason": None,
+        "last_question": None,
+        "last_question_options": [],
+        "last_question_at": None,
+        "decisions": [],
+        "blocker": None,
+        "judge_parse_failures": 0,
+        "last_done_count": 0,
+        "best_done_count": 0,
+        "idle_rounds": 0,
+        "stall_rounds": 0,
+        "churn_rounds": 0,
+        "unknown_effects": [],
+        "usage": {**no_spend(), "active_seconds": 0.0, "by_role": {}},
+    }
+
+
+def is_open(goal: Goal | None) -> bool:
+    return goal is not None and goal["status"] not in ("achieved", "cleared")
+
+
+def is_live(goal: Goal) -> bool:
+    """Whether the loop should go on with it."""
+    return goal["status"] == "active" and goal["stop_cause"] is None
+
+
+def open_items(goal: Goal) -> list[tuple[int, Item]]:
+    return [(number, item) for number, item in enumerate(goal["checklist"], 1) if not (item["done"] or item["waived"])]
+
+
+def stopped(goal: Goal, status: Status, reason: str, cause: StopCause | None = None) -> Goal:
+    return goal | {"status": status, "stop_cause": cause, "stop_reason": reason}

@@ -1,0 +1,88 @@
+"""The proof of a goal as Markdown, fit for a pull request."""
+
+import re
+from collections.abc import Iterator
+
+from goalgraph.rules.describe import show_spend, show_usage, standing
+from goalgraph.rules.goal import Evidence, Goal, Item, open_items
+from goalgraph.rules.limits import show_limits
+from goalgraph.rules.text import one_line
+
+_LOOKS = {
+    "check": "the runtime ran {} and it exited 0",
+    "file": "the judge read {}",
+    "listing": "the judge listed {}, which shows only what exists",
+    "command": "the judge ran {}",
+    "search": "the judge searched for {}",
+    "web": "the judge looked up {}",
+    "call": "the judge looked up the recorded call {}",
+    "transcript": "only the conversation shows this; no file or command confirms it",
+}
+
+
+def report(goal: Goal) -> str:
+    total = len(goal["checklist"])
+    waived = sum(item["waived"] for item in goal["checklist"])
+    proven = f"{total - waived - len(open_items(goal))} of {total} items proven" + f", {waived} waived" * bool(waived)
+    sections = {
+        "Checklist": [line for number, item in enumerate(goal["checklist"], 1) for line in _item(number, item)],
+        "Protected paths that were changed": [f"- {_code(path)}" for path in goal["tampered"]],
+        "Flagged changes": [
+            f"- {_code(flag['path'])} {flag['change']} ({flag['why']}): "
+            + (f"accepted. {_text(flag['accepted'])}" if flag["accepted"] else "**not accepted**")
+            for flag in goal["flagged"]
+        ],
+        "Protection waived by the user": [f"- {_code(path)}" for path in goal["waived_paths"]],
+        "Decisions left to the worker": [
+            f"- {_text(it['question'])} → {_text(it['choice'] or 'not decided yet')}" for it in goal["decisions"]
+        ],
+        "Calls with unknown effect": [
+            f"- {it['tool']} {_code(str(it['arguments']))}" for it in goal["unknown_effects"]
+        ],
+        "Spec": _quote(goal["spec"] or ""),
+        "Spend": [
+            f"{show_usage(goal)}. Limits: {_text(show_limits(goal))}.",
+            "",
+            "| Role | Requests | Usage |",
+            "|---|--:|---|",
+            *(f"| {role} | {it['requests']} | {show_spend(it)} |" for role, it in goal["usage"]["by_role"].items()),
+        ],
+    }
+    lines = [
+        f"## Goal {standing(goal)}",
+        "",
+        *_quote(goal["text"]),
+        "",
+        f"**{proven}.** {_text(goal['last_reason'] or '')}",
+    ]
+    for title, body in sections.items():
+        lines += ["", f"### {title}", "", *body] if body else []
+    return "\n".join(line.rstrip() for line in lines) + "\n"
+
+
+def _item(number: int, item: Item) -> Iterator[str]:
+    text = f"{_code(item['check'])} passes" if item["check"] and item["source"] == "user" else _text(item["text"])
+    yield f"- [{'x' if item['done'] else ' '}] **{number}.** {text}" + " (waived by the user)" * item["waived"]
+    if item["reason"] and not item["waived"]:
+        yield f"  - {_text(item['reason'])}"
+    yield from (f"  - Evidence: {_evidence(evidence)}" for evidence in item["evidence"])
+    if output := item["output"].strip():
+        yield f"  - Its output ends: {_code(output.splitlines()[-1])}"
+
+
+def _evidence(evidence: Evidence) -> str:
+    return f"{_LOOKS[evidence['kind']].format(_code(evidence['ref']))} (sha256 `{evidence['digest'][:12]}`)"
+
+
+def _text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~]|^[#=]", r"\\\g<0>", one_line(text, 2_000))
+
+
+def _code(text: str) -> str:
+    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " * (len(ticks) > 1)
+    return f"{ticks}{padding}{one_line(text, 300)}{padding}{ticks}"
+
+
+def _quote(text: str) -> list[str]:
+    return [f"> {_text(line)}" for line in text.splitlines()]
