@@ -1,0 +1,1 @@
+"""Storage: the checkpointer, and a journal of what a checkpoint cannot hold."""

@@ -1,0 +1,71 @@
+"""LangGraph's own savers, on goalgraph's database, for sync and async callers alike."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from goalgraph.store.database import Database
+from goalgraph.store.sqlite import SqliteDatabase
+
+
+class ThreadedSaver(BaseCheckpointSaver[Any]):
+    """Gives a synchronous saver its async half."""
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, config)
+
+    async def alist(self, config: RunnableConfig | None, **query: Any) -> AsyncIterator[CheckpointTuple]:
+        for checkpoint in await asyncio.to_thread(lambda: [*self.list(config, **query)]):
+            yield checkpoint
+
+    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        return await asyncio.to_thread(self.put, *args, **kwargs)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        await asyncio.to_thread(self.put_writes, *args, **kwargs)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+    async def aget_delta_channel_history(self, **query: Any) -> Any:
+        return await asyncio.to_thread(self.get_delta_channel_history, **query)
+
+
+class SharedSqliteSaver(ThreadedSaver, SqliteSaver):
+    """Uses the journal's connection, so that neither waits on the other's file lock."""
+
+    def __init__(self, database: SqliteDatabase) -> None:
+        super().__init__(database.connection)
+        self._database = database
+        with database.setting_up():
+            self.setup()
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        access = self._database.transaction() if transaction else self._database.exclusive()
+        with access, closing(self.conn.cursor()) as cursor:
+            yield cursor
+
+    def list(self, config: RunnableConfig | None, **query: Any) -> Iterator[CheckpointTuple]:
+        """Read whole, so that a half-used iterator does not hold the connection."""
+        return iter([*super().list(config, **query)])
+
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        """Every checkpoint repeats some 30 versions, and the saver's own are 50 characters each."""
+        return (current or 0) + 1
+
+
+@cache
+def checkpointer_on(database: Database) -> BaseCheckpointSaver[Any]:
+    if isinstance(database, SqliteDatabase):
+        return SharedSqliteSaver(database)
+    from goalgraph.store.postgres_checkpointer import SharedPostgresSaver
+
+    return SharedPostgresSaver(database)

@@ -1,0 +1,197 @@
+"""A thread as other processes see it: who runs it, a copy of its goals, and the inbox for their commands."""
+
+import json
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypedDict
+
+from goalgraph.rules import commands
+from goalgraph.rules.commands import Order
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Goal, Limits, is_live, is_open
+from goalgraph.rules.thread import Question
+from goalgraph.store.database import Database, to_json
+from goalgraph.store.ledger import Ledger
+from goalgraph.store.transcript import Transcript, new_id
+
+_TABLES = ("threads", "goals", "inbox", "entries", "intents", "clocks", "ledger")
+_THREADS_WITH_GOALS = "journal_threads thread LEFT JOIN journal_goals goal ON goal.key = thread.key AND id = goal_id"
+_COPIED_TO_A_FORK = {
+    "goals": "id, record",
+    "entries": "id, kind, body",
+    "intents": "id, effect, target",
+    "clocks": "goal_id, seconds",
+    "ledger": """goal_id, revision, role, model, input_rate, output_rate, state, held_tokens, held_dollars,
+                 input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost""",
+}
+
+
+class Details(TypedDict):
+    lease: str
+    settings: dict[str, Any]
+    git_dirs: list[str]
+    """Found once, before any command could redirect them."""
+    own_checkpointer: bool
+    python_objects: bool
+    unenforceable: dict[str, str]
+    """The limits that this thread's models or worker cannot be held to, each with the reason."""
+
+
+class Letter(NamedTuple):
+    id: str
+    order: Order
+    at: float
+
+
+class View(NamedTuple):
+    goal: Goal | None
+    question: Question | None
+    running: bool
+
+
+class Journal:
+    def __init__(self, database: Database, key: str, thread_id: str, workspace: str, details: Details) -> None:
+        self.database = database
+        self.key = key
+        self.thread_id = thread_id
+        self.workspace = workspace
+        self.details = details
+        self.transcript = Transcript(database, key)
+
+    @classmethod
+    def select(cls, database: Database, where: str = "TRUE", *parameters: object) -> list["Journal"]:
+        """The most recently used first."""
+        sql = f"SELECT key, thread_id, workspace, details FROM journal_threads WHERE {where} ORDER BY updated_at DESC"
+        rows = database.execute(sql, *parameters)
+        return [cls(database, key, name, folder, json.loads(details)) for key, name, folder, details in rows]
+
+    @classmethod
+    def overview(cls, database: Database) -> list[tuple["Journal", View]]:
+        """Every thread, in three queries; only those that may have moved on since they published need more."""
+        records = database.execute(f"SELECT thread.key, record, question FROM {_THREADS_WITH_GOALS}")
+        published = {key: (json.loads(goal or "null"), json.loads(it or "null")) for key, goal, it in records}
+        with_letters = {key for (key,) in database.execute("SELECT DISTINCT key FROM journal_inbox")}
+
+        def view_of(journal: Journal) -> View:
+            goal, question = published.get(journal.key, (None, None))
+            is_at_rest = goal and not is_live(goal) and journal.key not in with_letters
+            return View(goal, question, running=False) if is_at_rest else journal.view()
+
+        return [(journal, view_of(journal)) for journal in cls.select(database)]
+
+    def save(self) -> None:
+        self.database.execute(
+            """INSERT INTO journal_threads (key, thread_id, workspace, details, updated_at) VALUES (?, ?, ?, ?, ?)
+               ON CONFLICT (key) DO UPDATE SET details = excluded.details, updated_at = excluded.updated_at""",
+            self.key, self.thread_id, self.workspace, to_json(self.details), time.time(),
+        )  # fmt: skip
+
+    def copy_from(self, original: "Journal") -> None:
+        with self.database.transaction():
+            for table, columns in _COPIED_TO_A_FORK.items():
+                order = "ORDER BY seq" if table in ("entries", "ledger") else ""
+                select = f"SELECT ?, {columns} FROM journal_{table} WHERE key = ? {order}"
+                self.database.execute(f"INSERT INTO journal_{table} (key, {columns}) {select}", self.key, original.key)
+
+    def delete(self) -> None:
+        with self.database.transaction():
+            for table in _TABLES:
+                self.database.execute(f"DELETE FROM journal_{table} WHERE key = ?", self.key)
+
+    def ledger(self, goal_id: str) -> Ledger:
+        return Ledger(self.database, self.key, goal_id)
+
+    def is_running(self) -> bool:
+        return self.database.is_leased(self.details["lease"])
+
+    def publish(self, goal: Goal | None, question: Question | None, taken: Sequence[str] = ()) -> None:
+        with self.database.transaction():
+            self.database.execute(
+                "UPDATE journal_threads SET goal_id = ?, question = ?, updated_at = ? WHERE key = ?",
+                goal and goal["id"], to_json(question), time.time(), self.key,
+            )  # fmt: skip
+            if goal:
+                self.keep(goal)
+            self.discard(taken)
+
+    def discard(self, taken: Sequence[str]) -> None:
+        for row_id in taken:
+            self.database.execute("DELETE FROM journal_inbox WHERE id = ? AND key = ?", row_id, self.key)
+            self.transcript.settle(row_id)
+
+    def keep(self, goal: Goal) -> None:
+        sql = "INSERT INTO journal_goals VALUES (?, ?, ?) ON CONFLICT (key, id) DO UPDATE SET record = excluded.record"
+        self.database.execute(sql, self.key, goal["id"], to_json(goal))
+
+    def conclude(self, goal: Goal, taken: Sequence[str]) -> bool:
+        """Publish a success, unless a command or a message got in first."""
+        with self.database.transaction():
+            self._lock_row()
+            if any(letter.id not in taken for letter in self.letters()):
+                return False
+            self.publish(goal, None)
+            return True
+
+    def post(self, order: Order) -> str:
+        """Leave an order for the thread's runner, present or future. Raises Refused if it could not be applied."""
+        letter_id = new_id()
+        with self.database.transaction(durable=True):
+            self._lock_row()
+            if order.verb in commands.CONTROLS:
+                goal = commands.apply(order, self.view().goal)
+                if order.verb == "budget":
+                    self.refuse_unenforceable(goal)
+            sql = "INSERT INTO journal_inbox VALUES (?, ?, ?, ?)"
+            self.database.execute(sql, letter_id, self.key, to_json(order), time.time())
+        return letter_id
+
+    def refuse_unenforceable(self, limits: Limits) -> None:
+        for name, reason in self.details["unenforceable"].items():
+            if limits.get(name):
+                raise Refused(f"{name} cannot be enforced: {reason}")
+
+    def _lock_row(self) -> None:
+        self.database.execute("UPDATE journal_threads SET updated_at = ? WHERE key = ?", time.time(), self.key)
+
+    def letters(self) -> list[Letter]:
+        rows = self.database.execute("SELECT id, command, at FROM journal_inbox WHERE key = ? ORDER BY at", self.key)
+        return [Letter(letter_id, Order(*json.loads(command)), at) for letter_id, command, at in rows]
+
+    def published(self) -> tuple[Goal | None, Question | None]:
+        rows = self.database.execute(
+            f"SELECT record, question FROM {_THREADS_WITH_GOALS} WHERE thread.key = ?", self.key
+        )
+        goal, question = (json.loads(text or "null") for text in (rows[0] if rows else (None, None)))
+        return goal, question
+
+    def view(self) -> View:
+        """The thread as it is now: the last published record, corrected by the lease, the ledger and the inbox."""
+        running, letters = self.is_running(), self.letters()
+        goal, question = self.published()
+        if goal:
+            goal["usage"] = self.ledger(goal["id"]).usage(running=running)
+            if not running:
+                goal["unknown_effects"] = [it.effect for it in self.transcript.intents() if not it.target]
+            goal = with_orders(goal | {"running": False}, [letter.order for letter in letters])
+            goal["running"] = running and is_live(goal)
+            if is_open(goal) and not goal["running"]:
+                goal["phase"] = "waiting"
+        return View(goal, question, running)
+
+    def goals(self) -> list[Goal]:
+        """Every goal that the thread has had, oldest first."""
+        rows = self.database.execute("SELECT record FROM journal_goals WHERE key = ?", self.key)
+        goals = {goal["id"]: goal for (record,) in rows if (goal := json.loads(record))}
+        for goal in goals.values():
+            goal["usage"] = self.ledger(goal["id"]).usage(running=False)
+        if current := self.view().goal:
+            goals[current["id"]] = current
+        return sorted(goals.values(), key=lambda goal: goal["created_at"])
+
+
+def with_orders(goal: Goal, orders: Sequence[Order]) -> Goal:
+    for order in orders:
+        with suppress(Refused):
+            goal = commands.apply(order, goal)
+    return goal

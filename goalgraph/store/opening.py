@@ -1,0 +1,42 @@
+"""Finding the database that the settings name."""
+
+import threading
+from pathlib import Path
+
+from goalgraph.rules.errors import Refused, StorageError
+from goalgraph.settings import Settings
+from goalgraph.store.database import Database
+from goalgraph.store.sqlite import SqliteDatabase
+
+_opened: dict[str, Database] = {}
+_opening = threading.Lock()
+
+
+def open_database(settings: Settings) -> Database:
+    home = Path(settings.home)
+    with _opening:
+        if not home.is_dir():
+            _opened.pop(settings.home, None)
+            try:
+                home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise StorageError(f"Cannot create the state folder {home}: {error.strerror}. Set `home`.") from None
+        address = settings.database or settings.home
+        if address not in _opened:
+            _opened[address] = _postgres(settings.database) if settings.database else SqliteDatabase(home)
+        return _opened[address]
+
+
+def thread_folder(settings: Settings, key: str) -> Path:
+    """Holds a thread's snapshots, jobs and long outputs."""
+    return Path(settings.home, "threads", key)
+
+
+def _postgres(url: str) -> Database:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise Refused("database must be a URL that starts with postgresql://. For SQLite, set `home` instead.")
+    try:
+        from goalgraph.store.postgres import PostgresDatabase
+    except ImportError:
+        raise Refused("Postgres needs goalgraph's `postgres` extra.") from None
+    return PostgresDatabase(url)
