@@ -1,0 +1,1 @@
+"""The folder that a goal works in: confined commands, jobs, scans and snapshots."""

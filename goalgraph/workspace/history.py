@@ -1,0 +1,122 @@
+"""The workspace over a goal's life: its baseline, a snapshot a turn, and the diffs between them."""
+
+import difflib
+import hashlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from goalgraph.halt import Halt
+from goalgraph.rules.errors import Refused, StorageError
+from goalgraph.rules.goal import Goal, is_open
+from goalgraph.rules.tamper import GIT_FILES, RUNNER_CONFIG, TESTS, Change, matcher
+from goalgraph.workspace.files import decode, write_atomically
+from goalgraph.workspace.scan import Found, Manifest, Scanner, changes_between, content_of
+from goalgraph.workspace.snapshots import Snapshots, TooLarge
+
+SNAPSHOTS_OFF = "Snapshots are off: the workspace holds over 50,000 files or 1 GB, so diff and rollback will not work."
+
+_MAX_DIFFED_BYTES = 1_000_000
+_MAX_KEPT_FILES = 2_000
+
+
+class History:
+    def __init__(self, root: str, git_dirs: Sequence[str], thread_folder: Path) -> None:
+        self.scanner = Scanner(root, git_dirs)
+        self.snapshots = Snapshots(thread_folder, self.scanner, git_dirs)
+        self._folder = thread_folder
+        self._baseline: tuple[str, Manifest] = ("", {})
+
+    def begin(self, goal: Goal, halt: Halt) -> bool:
+        """Record the workspace before the goal, unless that is done. Returns whether snapshots are on."""
+        if self._baseline_file(goal).exists():
+            return True
+        started, manifest = time.time_ns(), self.scan(goal, halt, first=True)
+        held: Manifest | dict[str, tuple[int, str]] = {}
+        with suppress(TooLarge):
+            held = self.snapshots.take(f"{goal['id']} 0", manifest, halt).files or manifest
+        watched = _watched(goal)
+        small = (path for path, found in manifest.items() if path not in held and found.size <= _MAX_DIFFED_BYTES)
+        self.snapshots.keep([path for path in small if watched(path)][:_MAX_KEPT_FILES])
+        write_atomically(self._baseline_file(goal), json.dumps([started, manifest]).encode())
+        self._baseline = (goal["id"], manifest)
+        return bool(held or not manifest)
+
+    def scan(self, goal: Goal, halt: Halt, *, first: bool = False) -> Manifest:
+        watched, baseline = _watched(goal), {} if first else self.baseline(goal)
+        return self.scanner.scan(lambda path: watched(path) or _was_read(baseline.get(path)), halt)
+
+    def snapshot(self, goal: Goal, name: object, halt: Halt) -> Manifest:
+        manifest = self.scan(goal, halt)
+        with suppress(TooLarge):
+            self.snapshots.take(f"{goal['id']} {name}", manifest, halt, if_changed=True)
+        return manifest
+
+    def baseline(self, goal: Goal) -> Manifest:
+        if self._baseline[0] != goal["id"]:
+            try:
+                scanned_at, stored = json.loads(self._baseline_file(goal).read_bytes())
+            except (OSError, ValueError):
+                raise StorageError(
+                    f"The record of the workspace before this goal is missing from {self._folder}, so tampering "
+                    "could go unseen. Restore that folder, or set the goal again."
+                ) from None
+            self._baseline = (goal["id"], {path: Found(tuple(stamp), it) for path, (stamp, it) in stored.items()})
+            self.scanner.remember(self._baseline[1], scanned_at)
+        return self._baseline[1]
+
+    def changes(self, goal: Goal, manifest: Manifest) -> list[Change]:
+        """Since the goal began, with each name as text that can be stored and shown."""
+        changes = changes_between(self.baseline(goal), manifest)
+        return [it._replace(path=it.path.encode(errors="replace").decode()) for it in changes]
+
+    def file_diffs(self, goal: Goal, paths: Sequence[str]) -> list[str]:
+        """For the judge. Unlike `diff`, this also covers files that no snapshot holds."""
+        baseline, diffs = self.baseline(goal), []
+        old_ids = [baseline[path].digest if path in baseline and _was_read(baseline[path]) else "0" for path in paths]
+        for path, old in zip(paths, self.snapshots.blobs(old_ids), strict=True):
+            new, location = b"", Path(self.scanner.locate(path))
+            with suppress(OSError):
+                new = content_of(str(location)) if location.lstat().st_size <= _MAX_DIFFED_BYTES else b"(too large)"
+            before, after = (decode(data[:_MAX_DIFFED_BYTES]).content.splitlines() for data in (old or b"", new))
+            was = "(its earlier content was not kept)" if old is None and path in baseline else path
+            diffs.append("\n".join(difflib.unified_diff(before, after, was, path, lineterm="")) or f"{path}: no text")
+        return diffs
+
+    def diff(self, goal: Goal) -> bytes:
+        """An open goal's changes up to this moment; an ended one's up to its end."""
+        commits = self.commits(goal)
+        try:
+            end = self.snapshots.peek(self.scan(goal, Halt())).commit if is_open(goal) else commits[0][0]
+        except TooLarge:
+            raise Refused(SNAPSHOTS_OFF) from None
+        return self.snapshots.diff(commits[-1][0], end)
+
+    def commits(self, goal: Goal) -> list[tuple[str, str]]:
+        """The goal's snapshots, newest first, each named by its turn or `end`. A turn that changed nothing has none."""
+        labelled = [(commit, label.split()) for commit, label in self.snapshots.labels()]
+        commits = [(commit, name) for commit, (owner, name) in labelled if owner == goal["id"]]
+        if not commits or commits[-1][1] != "0":
+            raise Refused(SNAPSHOTS_OFF if self._baseline_file(goal).exists() else "The goal has not begun work yet.")
+        return commits
+
+    def has_begun(self, goal: Goal) -> bool:
+        return self._baseline_file(goal).exists()
+
+    def _baseline_file(self, goal: Goal) -> Path:
+        return self._folder / f"baseline-{goal['id']}.json"
+
+
+def fingerprint(manifest: Manifest) -> str:
+    listing = "".join(sorted(path + found.digest for path, found in manifest.items()))
+    return hashlib.sha1(listing.encode(errors="replace")).hexdigest()[:12]
+
+
+def _watched(goal: Goal) -> Callable[[str], bool]:
+    return matcher([*goal["protect"], *GIT_FILES, *TESTS, *RUNNER_CONFIG])
+
+
+def _was_read(found: Found | None) -> bool:
+    return found is not None and not found.digest.startswith("~")

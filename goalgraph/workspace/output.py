@@ -1,0 +1,43 @@
+"""A command's output in bounded memory and bounded disk."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+SHOWN_BYTES = 16_000
+KEPT_BYTES = 10_000_000
+
+
+class Output:
+    """Holds the head and the tail. Output that is longer than those goes to `spill`, if there is one."""
+
+    def __init__(self, spill: Path | None = None) -> None:
+        self.size = 0
+        self._head = self._tail = b""
+        self._spill = spill
+        self._file: BinaryIO | None = None
+
+    @property
+    def is_cut(self) -> bool:
+        return self.size > SHOWN_BYTES
+
+    def write(self, data: bytes) -> None:
+        if self._spill and self.size + len(data) > SHOWN_BYTES and self.size < KEPT_BYTES:
+            if not self._file:
+                self._spill.parent.mkdir(exist_ok=True)
+                self._file = self._spill.open("wb")
+                self._file.write(self._head)
+            self._file.write(data[: KEPT_BYTES - self.size])
+        self._head += data[: SHOWN_BYTES - len(self._head)]
+        self._tail = (self._tail + data[-SHOWN_BYTES:])[-SHOWN_BYTES // 2 :]
+        self.size += len(data)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def text(self) -> str:
+        shown = self._head
+        if self.is_cut:
+            gap = f"\n[… {self.size - SHOWN_BYTES:,} bytes left out …]\n".encode()
+            shown = self._head[: SHOWN_BYTES // 2] + gap + self._tail
+        return shown.decode(errors="replace")

@@ -1,0 +1,125 @@
+"""Running one command in the sandbox, through a helper process that is confined once."""
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from goalgraph.halt import POLL_SECONDS, Halt
+from goalgraph.rules.errors import Refused
+from goalgraph.workspace.output import Output
+from goalgraph.workspace.sandbox import Sandbox
+
+MAX_COMMAND_BYTES = 120_000
+"""Linux allows one argument 128 kB."""
+
+
+class Exit(NamedTuple):
+    code: int | None
+    killed: Literal["timeout", "halt", "helper"] | None = None
+
+
+def refuse_unrunnable(command: str) -> None:
+    if "\0" in command:
+        raise Refused("A command cannot contain a NUL character.")
+    if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
+        raise Refused("A command may be 120 kB at most. Write it to a script and run that.")
+
+
+class _Helper:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+            self.process = sandbox.start_helper("serve", theirs.fileno(), **streams)
+        self._replies = self.socket.makefile("rb", buffering=0)
+        self.is_ready = False
+
+    def wait_until_ready(self) -> None:
+        if not self.is_ready and not self.reply():
+            cause = self.process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
+            raise Refused(f"No sandbox is to be had here ({cause}). To run commands unconfined, set sandbox=off.")
+        self.is_ready = True
+
+    def reply(self) -> bytes:
+        """Empty if the helper is dead."""
+        with suppress(ConnectionError):
+            return self._replies.readline()
+        return b""
+
+    def close(self) -> None:
+        self._replies.close()
+        self.socket.close()
+        if not self.is_ready:
+            self.process.kill()
+        self.process.communicate()
+
+
+class Shell:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self._helper: _Helper | None = None
+        self._in_use = threading.RLock()
+
+    def start(self) -> _Helper:
+        """Returns at once; the helper gets ready meanwhile."""
+        if self._helper and self._helper.process.poll() is not None and self._helper.is_ready:
+            self.close()
+        self._helper = self._helper or _Helper(self.sandbox)
+        return self._helper
+
+    def run(self, command: str, seconds: float, halt: Halt, output: Output, input_path: str = os.devnull) -> Exit:
+        refuse_unrunnable(command)
+        with self._in_use:
+            halt.check()
+            helper = self.start()
+            helper.wait_until_ready()
+            reader, writer = os.pipe()
+            try:
+                with open(writer, "wb"):
+                    request = json.dumps([command, input_path]).encode() + b"\n"
+                    helper.socket.sendall(request[socket.send_fds(helper.socket, [request[:4096]], [writer]) :])
+                return self._follow(helper, reader, time.monotonic() + (seconds or float("inf")), halt, output)
+            except BaseException:
+                self.close()
+                raise
+            finally:
+                os.close(reader)
+                output.close()
+
+    def _follow(self, helper: _Helper, reader: int, deadline: float, halt: Halt, output: Output) -> Exit:
+        pid, control = helper.reply(), helper.socket.fileno()
+        killed: Literal["timeout", "halt"] | None = None
+        poll = select.poll()
+        poll.register(reader, select.POLLIN)
+        poll.register(control, select.POLLIN)
+        while control not in (ready := dict(poll.poll(POLL_SECONDS * 1000))):
+            if reader in ready:
+                output.write(data := os.read(reader, 1 << 20))
+                if not data:
+                    poll.unregister(reader)
+            if not killed and (halt.is_set() or time.monotonic() > deadline):
+                killed = "halt" if halt.is_set() else "timeout"
+                helper.socket.sendall(b"\n")
+        os.set_blocking(reader, False)
+        with suppress(BlockingIOError):
+            output.write(os.read(reader, 1 << 20))
+        if reply := helper.reply():
+            code = json.loads(reply)
+            return Exit(code, killed if code is None else None)
+        with suppress(OSError, ValueError):
+            os.killpg(int(pid), signal.SIGKILL)
+        self.close()
+        return Exit(None, "helper")
+
+    def close(self) -> None:
+        with self._in_use:
+            if self._helper:
+                self._helper.close()
+                self._helper = None
