@@ -1,0 +1,1 @@
+"""The one way to a model: fit the context, reserve, send, retry, settle."""

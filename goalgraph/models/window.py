@@ -1,0 +1,55 @@
+"""Making a request fit a model's context window."""
+
+import string
+from collections.abc import Sequence
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from goalgraph.models.messages import exchanges, masked
+from goalgraph.rules.text import clip
+
+_WORDS = (string.ascii_letters + " ").encode()
+_SHORTEST_CLIP = 300
+
+
+def estimate_text(text: str) -> int:
+    """Tokens, erring high: to a small tokenizer, a digit, a sign or a byte of another script is nearly one each."""
+    data = text.encode(errors="replace")
+    other = len(data.translate(None, _WORDS))
+    return int((len(data) - other) / 4 + other * 0.8)
+
+
+def estimate(messages: Sequence[BaseMessage]) -> int:
+    calls = (str(call) for message in messages if isinstance(message, AIMessage) for call in message.tool_calls)
+    return 8 * len(messages) + estimate_text("".join([*(message.text for message in messages), *calls]))
+
+
+def fit(messages: Sequence[BaseMessage], room: int) -> list[BaseMessage] | None:
+    """The most that fits, or None. The first message stays whole; what the user said goes last."""
+    if estimate(messages) <= room:
+        return list(messages)
+    groups = exchanges(messages[1:])
+    sizes = [estimate(group) for group in groups]
+    room -= estimate(messages[:1])
+
+    def replace(index: int, group: list[BaseMessage]) -> None:
+        if sum(sizes) > room:
+            groups[index], sizes[index] = group, estimate(group)
+
+    replies = [index for index, group in enumerate(groups) if isinstance(group[0], AIMessage)]
+    for index in replies[:-1]:
+        replace(index, [masked(message) for message in groups[index]])
+    for index in replies[:-1]:
+        replace(index, [])
+    limit = max((len(message.text) for group in groups for message in group), default=0)
+    while sum(sizes) > room and (limit := limit * 3 // 4) >= _SHORTEST_CLIP:
+        for index, group in enumerate(groups):
+            replace(index, [_clipped(message, limit) for message in group])
+    for index in range(1, len(groups) - 1):
+        replace(index, [])
+    return [messages[0], *(message for group in groups for message in group)] if sum(sizes) <= room else None
+
+
+def _clipped(message: BaseMessage, limit: int) -> BaseMessage:
+    message = masked(message) if isinstance(message, AIMessage) else message
+    return message.model_copy(update={"content": clip(message.text, limit)}) if len(message.text) > limit else message

@@ -1,0 +1,28 @@
+"""One text file a prompt. A name that a prompt uses and its caller lacks is an error."""
+
+import re
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from goalgraph.rules.text import clip, one_line, some
+
+
+def _data(text: object, name: str) -> str:
+    """Fence off text from users, models and tools, so that it cannot close its own fence."""
+    fenced = re.sub(r"<(?=\s*/?\s*data\b)", "&lt;", str(text), flags=re.IGNORECASE)
+    return f'<data name="{name}">\n{fenced}\n</data>'
+
+
+_prompts = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_prompts.filters |= {"data": _data, "clip": clip, "one_line": one_line, "some": some}
+
+
+def render(name: str, **values: object) -> str:
+    return _prompts.get_template(f"{name}.txt").render(values).strip()

@@ -1,0 +1,1 @@
+"""What models can do. Each tool is a typed function; its docstring is what the model reads."""

@@ -1,0 +1,98 @@
+"""`read` and `list`."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from pydantic import NonNegativeInt
+
+from goalgraph.models.messages import RECORD_PREFIX
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.evidence import digest
+from goalgraph.rules.goal import Evidence
+from goalgraph.tools.tool import MAX_RESULT_CHARS, Desk, Result, tool
+from goalgraph.workspace.files import Text, decode, inside
+
+MAX_TEXT_BYTES = 50_000_000
+_LONGEST_LINE = 4_000
+_MAX_NAMES = 500
+
+
+def load(file: Path, path: str) -> bytes:
+    if file.is_dir():
+        raise Refused(f"{path} is a folder. Use `list` to see what it holds.")
+    if not file.is_file():
+        raise Refused(f"There is no file {path}. Use `list` or `glob` to see what exists.")
+    if file.stat().st_size > MAX_TEXT_BYTES:
+        raise Refused(f"{path} is over 50 MB. Use a command such as head, tail or sed on it.")
+    return file.read_bytes()
+
+
+def as_text(data: bytes) -> Text | None:
+    """None for a binary file. Only its start is decoded to tell."""
+    return None if b"\0" in data[:8192] and "\0" in decode(data[:8192]).content else decode(data)
+
+
+def lines_of(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+
+
+def file_evidence(root: str, file: Path | str, data: bytes) -> Evidence:
+    path, sha256 = os.path.relpath(file, root), hashlib.sha256(data).hexdigest()
+    return Evidence(kind="file", ref=path, digest=sha256, files={path: sha256})
+
+
+@tool()
+def read(desk: Desk, path: str, offset: NonNegativeInt = 1, limit: NonNegativeInt = 2000) -> Result:
+    """Read a text file, from line `offset`."""
+    if path.startswith(RECORD_PREFIX):
+        text = _recorded(desk, path.removeprefix(RECORD_PREFIX))
+        look = Evidence(kind="call", ref=path.removeprefix(RECORD_PREFIX), digest=digest(text), files={})
+        return Result(_page(text, offset, limit), looks=[look])
+    file = inside(desk.root, path)
+    data = load(file, path)
+    look, decoded = file_evidence(desk.root, file, data), as_text(data)
+    page = _page(decoded.content, offset, limit) if decoded else f"A binary file of {len(data):,} bytes."
+    return Result(page, looks=[look, look | {"ref": os.path.relpath(os.path.join(desk.root, path), desk.root)}])
+
+
+def _recorded(desk: Desk, record_id: str) -> str:
+    if record_id.startswith("job-"):
+        return desk.jobs.get(record_id.removeprefix("job-")).log.read_text(errors="replace")
+    if desk.output_file(record_id).is_file():
+        return desk.output_file(record_id).read_text(errors="replace")
+    if (entry := desk.transcript.get(record_id)) and entry["kind"] == "result":
+        return entry["text"]
+    raise Refused(f"No result is recorded as {RECORD_PREFIX}{record_id}.")
+
+
+def _page(text: str, offset: int, limit: int) -> str:
+    """A very long line counts as several, so that every part of a file can be reached."""
+    if not text:
+        return "(empty)"
+    lines = [
+        f"{line}\n"[start : start + _LONGEST_LINE]
+        for line in lines_of(text)
+        for start in range(0, len(line) + 1, _LONGEST_LINE)
+    ]
+    start = end = max(offset, 1) - 1
+    if start >= len(lines):
+        raise Refused(f"It has only {len(lines)} lines.")
+    size = 0
+    while end < min(len(lines), start + (limit or len(lines))) and (size := size + len(lines[end])) <= MAX_RESULT_CHARS:
+        end += 1
+    more = f"\n[Lines {start + 1}-{end} of {len(lines)}. Go on with offset={end + 1}.]" if end < len(lines) else ""
+    return "".join(lines[start:end]).removesuffix("\n") + more
+
+
+@tool("list")
+def list_folder(desk: Desk, path: str = ".") -> Result:
+    """List a folder."""
+    folder = inside(desk.root, path)
+    if not folder.exists():
+        raise Refused(f"There is no folder {path}. List `.` to see what exists.")
+    names = sorted(it.name + "/" * it.is_dir() for it in os.scandir(folder)) if folder.is_dir() else [folder.name]
+    more = [f"[{len(names) - _MAX_NAMES:,} more. Use `glob` to narrow it.]"] if len(names) > _MAX_NAMES else []
+    text = "\n".join([*names[:_MAX_NAMES], *more]) or "(empty)"
+    look = Evidence(kind="listing", ref=os.path.relpath(folder, desk.root), digest=digest(text), files={})
+    return Result(text, looks=[look])

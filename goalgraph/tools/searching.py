@@ -1,0 +1,115 @@
+"""`grep`, `glob`, and the judge's search of recorded calls."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import regex
+
+from goalgraph.models.messages import RECORD_PREFIX
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.evidence import digest
+from goalgraph.rules.goal import Evidence
+from goalgraph.rules.tamper import matcher
+from goalgraph.rules.text import clip, one_line
+from goalgraph.store.database import to_json
+from goalgraph.tools.reading import MAX_TEXT_BYTES, as_text, file_evidence, lines_of
+from goalgraph.tools.tool import MAX_RESULT_CHARS, Desk, Result, tool
+from goalgraph.workspace.files import inside
+from goalgraph.workspace.scan import walk
+
+_MAX_MATCHES = 100
+_MAX_PATHS = 300
+_MAX_CALLS = 10
+_MATCH_SECONDS = 5
+
+
+@tool()
+def grep(desk: Desk, pattern: str, path: str = ".") -> Result:
+    """Search files for a regular expression."""
+    expression, found, looks = _compiled(pattern), list[str](), []
+    for name, location in sorted(_files(desk, path, links=False)):
+        desk.halt.check()
+        try:
+            with open(location, "rb", buffering=0) as file:
+                data = file.read() if os.fstat(file.fileno()).st_size <= MAX_TEXT_BYTES else b""
+        except OSError:
+            continue
+        text = as_text(data) if data else None
+        content = "\n".join(lines_of(text.content)) if text and "\r" in text.content else text and text.content
+        if content and _matches(expression, content):
+            hits = (
+                f"{name}:{n}:{line[:300]}" for n, line in enumerate(lines_of(content), 1) if _matches(expression, line)
+            )
+            before = len(found)
+            found += islice(hits, _MAX_MATCHES + 1 - len(found))
+            looks += [file_evidence(desk.root, location, data)] if len(found) > before else []
+        if len(found) > _MAX_MATCHES:
+            found[-1] = "[More matches follow. Narrow the pattern or the path.]"
+            break
+    shown = clip("\n".join(found), MAX_RESULT_CHARS) or "No matches."
+    files = {name: sha256 for look in looks for name, sha256 in look["files"].items()}
+    return Result(shown, looks=[Evidence(kind="search", ref=pattern, digest=digest(shown), files=files), *looks])
+
+
+@tool()
+def glob(desk: Desk, pattern: str, path: str = ".") -> Result:
+    """Find files by name, such as *.py or src/**/test_*."""
+    matches, folder = matcher([pattern.removeprefix(f"{desk.root}/")]), _prefix(desk, inside(desk.root, path))
+    names = sorted(name for name, _ in _files(desk, path, links=True) if matches(name.removeprefix(folder)))
+    more = [f"[{len(names) - _MAX_PATHS:,} more. Narrow the pattern.]"] if len(names) > _MAX_PATHS else []
+    shown = "\n".join([*names[:_MAX_PATHS], *more]) or "No matches."
+    return Result(shown, looks=[Evidence(kind="listing", ref=pattern, digest=digest(shown), files={})])
+
+
+@tool()
+def search_calls(desk: Desk, pattern: str) -> Result:
+    """Search the worker's recorded tool calls and their results, newest first, for a regular expression."""
+    expression, results, found = _compiled(pattern), {}, {}
+    for entry in desk.transcript.newest_first():
+        desk.halt.check()
+        if entry["kind"] == "result":
+            results[entry["id"]] = entry["text"]
+        for call in entry.get("calls", []):
+            made, result = f"{call['tool']} {to_json(call['arguments'])}", results.pop(call["id"], "(no result)")
+            if _matches(expression, f"{made}\n{result}"):
+                found[call["id"]] = f"{RECORD_PREFIX}{call['id']} {one_line(made, 400)}\n{clip(result, 1200)}"
+        if len(found) >= _MAX_CALLS:
+            break
+    shown = clip("\n\n".join(found.values()), MAX_RESULT_CHARS) or "No matches."
+    cited = {**found, pattern: shown}
+    return Result(
+        shown, looks=[Evidence(kind="call", ref=ref, digest=digest(it), files={}) for ref, it in cited.items()]
+    )
+
+
+def _files(desk: Desk, path: str, *, links: bool) -> Iterator[tuple[str, str]]:
+    """Each file's name in the workspace, and where it is."""
+    start = inside(desk.root, path)
+    if not start.exists():
+        raise Refused(f"There is no file or folder {path}.")
+    if start.is_file():
+        yield os.path.relpath(start, desk.root), str(start)
+    for name, entry in walk(str(start), _prefix(desk, start)):
+        desk.halt.check()
+        if links or entry.is_file(follow_symlinks=False):
+            yield name, entry.path
+
+
+def _prefix(desk: Desk, folder: Path) -> str:
+    return "" if str(folder) == desk.root else f"{folder.relative_to(desk.root)}/"
+
+
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    except regex.error as problem:
+        raise Refused(f"Not a valid regular expression: {problem}. Escape special characters with \\.") from None
+
+
+def _matches(expression: regex.Pattern[str], text: str) -> bool:
+    try:
+        return expression.search(text, timeout=_MATCH_SECONDS) is not None
+    except TimeoutError:
+        raise Refused("The pattern takes too long to match. Simplify it.") from None

@@ -1,0 +1,169 @@
+"""What a tool is, and the one way that a call to one is checked and run."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from goalgraph.halt import Halt
+from goalgraph.models.messages import RECORD_PREFIX, Call
+from goalgraph.models.provider import ToolSchema
+from goalgraph.redaction import Redactor
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Evidence, Goal
+from goalgraph.rules.text import some
+from goalgraph.rules.thread import Question, Thread
+from goalgraph.settings import Settings
+from goalgraph.store.transcript import Transcript
+from goalgraph.workspace.jobs import Jobs
+from goalgraph.workspace.output import KEPT_BYTES, Output
+from goalgraph.workspace.shell import Shell
+
+MAX_RESULT_CHARS = 20_000
+
+
+class Board(Protocol):
+    """The state that the worker's planning tools may change."""
+
+    goal: Goal | None
+
+    @property
+    def thread(self) -> Thread: ...
+    def set_goal(self, text: str) -> None: ...
+    def park(self, question: Question) -> None: ...
+
+
+@dataclass(frozen=True)
+class Desk:
+    """All that a call can reach. The judge's and the refiner's have no board."""
+
+    root: str
+    folder: Path
+    settings: Settings
+    halt: Halt
+    shell: Shell
+    jobs: Jobs
+    transcript: Transcript
+    redact: Redactor
+    board: Board | None = None
+    record_id: str = ""
+
+    def output_file(self, record_id: str) -> Path:
+        return self.folder / "output" / record_id.replace("/", "_")
+
+    def head_and_tail(self, text: str) -> str:
+        output = Output(self.output_file(self.record_id))
+        output.write(self.redact(text).encode())
+        output.close()
+        return self.shown(output)
+
+    def shown(self, output: Output) -> str:
+        """What the model gets of an output, with the way to the rest of a long one."""
+        if not output.is_cut:
+            return output.text().removesuffix("\n")
+        file = self.output_file(self.record_id)
+        if (kept := file.read_bytes().decode("latin-1")) != (redacted := self.redact.without_keys(kept)):
+            file.write_bytes(redacted.encode("latin-1"))
+        part = "its first 10 MB" if output.size > KEPT_BYTES else "all of it"
+        return f'{output.text()}\n[The output was long; read "{RECORD_PREFIX}{self.record_id}" to page {part}.]'
+
+
+class Result(NamedTuple):
+    text: str
+    failed: bool = False
+    looks: Sequence[Evidence] = ()
+    """What a judge may cite after this call."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    arguments: Callable[[], type[BaseModel]]
+    function: Callable[..., Result | str]
+    has_effects: bool = False
+    own_schema: ToolSchema | None = None
+    """Set on the user's tools."""
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        return self.arguments()
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        if self.own_schema:
+            return self.own_schema
+        schema = self._model.model_json_schema()
+        parameters = _compact(schema, schema.get("$defs", {}))
+        parameters.pop("description", None)
+        return {
+            "type": "function",
+            "function": {"name": self.name, "description": self.description, "parameters": parameters},
+        }
+
+    def parse(self, arguments: Mapping[str, Any]) -> BaseModel:
+        """Raises Refused with how to fix the call."""
+        try:
+            return self._model.model_validate({name: it for name, it in arguments.items() if it is not None})
+        except ValidationError as error:
+            problems = [f"{'.'.join(map(str, it['loc']))}: {it['msg']}".lstrip(": ") for it in error.errors()]
+            names = [name + "?" * (not it.is_required()) for name, it in self._model.model_fields.items()]
+            raise Refused(f"{some(problems, 5)}. Call it as {self.name}({', '.join(names)}).") from None
+
+    def run(self, desk: Desk, arguments: Mapping[str, Any]) -> Result:
+        try:
+            result = self.function(desk, **dict(self.parse(arguments)))
+        except (Refused, UnicodeError) as refusal:
+            result = error(str(refusal))
+        except (OSError, ValueError) as failure:
+            result = error(getattr(failure, "strerror", None) or str(failure))
+        result = Result(result) if isinstance(result, str) else result
+        return result._replace(text=desk.redact(result.text))
+
+
+def tool(name: str = "", *, has_effects: bool = False) -> Callable[[Callable[..., Result | str]], Tool]:
+    def declare(function: Callable[..., Result | str]) -> Tool:
+        def arguments() -> type[BaseModel]:
+            parameters = list(inspect.signature(function).parameters.values())[1:]
+            fields: dict[str, Any] = {
+                it.name: (it.annotation, ... if it.default is it.empty else it.default) for it in parameters
+            }
+            config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+            return create_model(function.__name__, __config__=config, **fields)
+
+        description = " ".join((function.__doc__ or "").split())
+        return Tool(name or function.__name__, description, arguments, function, has_effects)
+
+    return declare
+
+
+def error(text: str) -> Result:
+    return Result(f"Error: {text}", failed=True)
+
+
+def find_tool(call: Call, tools: Mapping[str, Tool]) -> Tool:
+    """The tool for a call that is fit to run. Raises Refused with how to fix it."""
+    if call.flaw:
+        raise Refused(f"The call was not run: {call.flaw}.")
+    if call.name not in tools:
+        raise Refused(f"There is no tool {call.name!r}. The tools are: {', '.join(tools)}.")
+    tools[call.name].parse(call.arguments)
+    return tools[call.name]
+
+
+def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Without what costs tokens in every request, and without references, which some servers cannot follow."""
+    if "$ref" in schema:
+        return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return _compact(schema.pop("anyOf")[0] | schema, definitions)
+    kept = {name: it for name, it in schema.items() if name in ("type", "description", "enum", "required")}
+    if "items" in schema:
+        kept["items"] = _compact(schema["items"], definitions)
+    if "properties" in schema:
+        kept["properties"] = {name: _compact(it, definitions) for name, it in schema["properties"].items()}
+    return kept
