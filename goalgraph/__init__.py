@@ -1,0 +1,28 @@
+"""Keep an agent on a goal until a separate judge has proof that it is met."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from goalgraph.rules.errors import GoalError, Refused, StorageError, ThreadBusy
+
+if TYPE_CHECKING:
+    from goalgraph.api import GoalResult, Judgment, build_graph, goal, judge
+
+__all__ = [
+    "GoalError",
+    "GoalResult",
+    "Judgment",
+    "Refused",
+    "StorageError",
+    "ThreadBusy",
+    "build_graph",
+    "goal",
+    "judge",
+]
+
+
+def __getattr__(name: str) -> object:
+    """LangGraph takes a second to import, and `goalgraph status` does not need it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'goalgraph' has no attribute {name!r}")
+    return getattr(import_module("goalgraph.api"), name)

@@ -1,0 +1,94 @@
+"""The Python API: the graph, and two calls that wrap it."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
+from goalgraph.graph.build import build_graph
+from goalgraph.graph.launch import STEERING
+from goalgraph.models.messages import origin_of
+from goalgraph.rules.errors import GoalError, Refused
+from goalgraph.rules.goal import Goal, Item, Status, is_open
+from goalgraph.runtime.run import Steering
+from goalgraph.store.transcript import new_id
+
+__all__ = ["GoalResult", "Judgment", "build_graph", "goal", "judge"]
+
+
+@dataclass(frozen=True)
+class GoalResult:
+    status: Status
+    reply: str
+    """The worker's last reply."""
+    thread_id: str
+    goal: Goal
+
+
+@dataclass(frozen=True)
+class Judgment:
+    met: bool
+    reason: str
+    checklist: list[Item]
+    goal: Goal
+
+    def __bool__(self) -> bool:
+        return self.met
+
+
+def goal(
+    text: str,
+    *,
+    checks: Sequence[str] = (),
+    criteria: Sequence[str] = (),
+    protect: Sequence[str] = (),
+    context_mode: Literal["isolated", "shared"] = "isolated",
+    thread_id: str | None = None,
+    **options: Any,
+) -> GoalResult:
+    """Work on one goal until it ends, parks or stops. `options` are those of `build_graph`.
+
+    `isolated` starts a new thread. `shared` goes on in `thread_id`, with its conversation, unless a goal is open there.
+    """
+    if context_mode not in ("isolated", "shared") or (context_mode == "shared" and not thread_id):
+        raise Refused('context_mode must be "isolated", or "shared" together with a thread_id.')
+    graph = build_graph(**options)
+    config = RunnableConfig(configurable={"thread_id": thread_id or new_id()})
+    if thread_id and (earlier := graph.get_state(config).values).get("messages"):
+        if context_mode == "isolated":
+            raise Refused(f'Thread {thread_id} exists. Pass context_mode="shared" to go on in it.')
+        if is_open(earlier.get("goal") or None):
+            raise Refused(f"Thread {thread_id} has an open goal. Finish or clear it first.")
+    given: Any = {"objective": text, "checks": checks, "criteria": criteria, "protect": protect}
+    state = graph.invoke(given, config)
+    return GoalResult(
+        state["goal"]["status"], _last_reply(state["messages"]), state["goal"]["thread_id"], state["goal"]
+    )
+
+
+def judge(text: str, *, checks: Sequence[str] = (), criteria: Sequence[str] = (), **settings: Any) -> Judgment:
+    """Judge the workspace as it is, under the rules of any judgment. No worker runs, and nothing is stored.
+
+    Raises GoalError if the judge could not give a verdict.
+    """
+    with tempfile.TemporaryDirectory() as home:
+        own = {"home": home, "review": False, "permissions": "auto", "notify": ()}
+        model = {"model": settings["judge_model"]} if settings.get("judge_model") else {}
+        graph = build_graph(checkpointer=False, **{"refine": False, **model, **settings, **own})
+        given: Any = {"objective": text, "checks": checks, "criteria": criteria, "messages": "/goal verify"}
+        record = graph.invoke(given, {"configurable": {STEERING: Steering(barred=("worker", "ask"))}})["goal"]
+    if record["stop_cause"] == "judge_failed" or record["last_reason"] is None:
+        raise GoalError(record["stop_reason"])
+    return Judgment(record["status"] == "achieved", record["last_reason"], record["checklist"], record)
+
+
+def _last_reply(messages: Sequence[BaseMessage]) -> str:
+    for message in reversed(messages):
+        if origin_of(message) == "goal":
+            break
+        if message.type == "ai" and not origin_of(message) and message.text:
+            return str(message.text)
+    return ""

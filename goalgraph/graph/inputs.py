@@ -1,0 +1,63 @@
+"""Checking a run's input before any of it is stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import BaseMessage, convert_to_messages
+
+from goalgraph.redaction import Redactor
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import checked_text
+from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
+from goalgraph.rules.tamper import matcher
+from goalgraph.store.transcript import new_id
+from goalgraph.workspace.shell import refuse_unrunnable
+
+_LISTS = ("checks", "criteria", "protect")
+
+
+def checked_input(given: Any, redact: Redactor, *, nested: bool) -> dict[str, Any]:
+    """A parent graph hands over its whole state, so only a caller's own unknown keys are mistakes."""
+    if not isinstance(given, Mapping):
+        raise Refused('The input must be {"objective": …} or {"messages": …}.')
+    known = ("objective", "messages", *_LISTS, *LIMITS)
+    if not nested and (unknown := [name for name in given if name not in known]):
+        raise Refused(f"Unknown input {unknown[0]!r}. The input takes {', '.join(known)}.")
+    fields = {name: given[name] for name in known if given.get(name) is not None}
+    checked: dict[str, Any] = {"messages": _messages(fields.get("messages", []), redact)}
+    if not fields.get("objective") and (checked["messages"] or "objective" not in fields):
+        if not nested and (stray := [name for name in (*_LISTS, *LIMITS) if fields.get(name)]):
+            raise Refused(f"{stray[0]} goes with `objective`. For an open goal's limits, send: /goal budget KEY=VALUE")
+        return checked
+    if not isinstance(fields["objective"], str):
+        raise Refused("objective must be text.")
+    checked["objective"] = redact(checked_text(fields["objective"]))
+    checked |= {name: [redact(entry) for entry in _texts(name, fields[name])] for name in _LISTS if name in fields}
+    limits = with_limits(NO_LIMITS, {name: fields[name] for name in LIMITS if name in fields})
+    matcher(checked.get("protect", ()))
+    for check in checked.get("checks", ()):
+        refuse_unrunnable(check)
+    return checked | {name: limits[name] or 0 for name in LIMITS if name in fields}
+
+
+def _texts(name: str, value: Any) -> list[str]:
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) and text.strip() for text in texts):
+        raise Refused(f"{name} must be a list of texts, none of them blank.")
+    return list(texts)
+
+
+def _messages(given: Any, redact: Redactor) -> list[BaseMessage]:
+    try:
+        messages = convert_to_messages(given if isinstance(given, list) else [given])
+    except (ValueError, NotImplementedError, KeyError, TypeError) as problem:
+        raise Refused(f"messages must be LangChain messages: {str(problem).splitlines()[0]}") from None
+    return [
+        it.model_copy(
+            update={
+                "id": it.id or new_id(),
+                "content": redact(it.content) if isinstance(it.content, str) else it.content,
+            }
+        )
+        for it in messages
+    ]

@@ -1,0 +1,66 @@
+"""The graph's state. Every checkpoint copies every plain channel, so the three that last are stored as deltas."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Any
+
+from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, convert_to_messages
+from langgraph.channels import EphemeralValue
+from langgraph.channels.delta import DeltaChannel
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from typing_extensions import TypedDict
+
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.thread import Thread
+
+_WRITES_BETWEEN_SNAPSHOTS = 1_000
+
+
+def merge_messages(messages: Sequence[BaseMessage], writes: Sequence[Any]) -> list[BaseMessage]:
+    """Add, replace or remove by id. A stored write is replayed on every load, so a bad one must not raise."""
+    merged: dict[object, BaseMessage] = {message.id or object(): message for message in messages}
+    for given in (it for write in writes for it in (write if isinstance(write, list) else [write])):
+        with suppress(ValueError, NotImplementedError, KeyError, TypeError):
+            message = given if isinstance(given, BaseMessage) else convert_to_messages([given])[0]
+            if not isinstance(message, RemoveMessage):
+                merged[message.id or object()] = message
+            elif message.id == REMOVE_ALL_MESSAGES:
+                merged.clear()
+            else:
+                merged.pop(message.id, None)
+    return list(merged.values())
+
+
+def merge_fields(record: Mapping[str, Any], writes: Sequence[Any]) -> dict[str, Any]:
+    return {
+        name: value for fields in (record, *writes) if isinstance(fields, Mapping) for name, value in fields.items()
+    }
+
+
+def _record() -> DeltaChannel[Any]:
+    return DeltaChannel(merge_fields, dict, snapshot_frequency=_WRITES_BETWEEN_SNAPSHOTS)
+
+
+class Conversation(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], DeltaChannel(merge_messages, snapshot_frequency=_WRITES_BETWEEN_SNAPSHOTS)]
+
+
+class Input(Conversation, total=False):
+    """A goal with what belongs to it, or messages. The former last one step, so the next goal inherits nothing."""
+
+    objective: Annotated[str, EphemeralValue]
+    checks: Annotated[list[str], EphemeralValue]
+    criteria: Annotated[list[str], EphemeralValue]
+    protect: Annotated[list[str], EphemeralValue]
+    max_turns: Annotated[int | str, EphemeralValue]
+    max_tokens: Annotated[int | str, EphemeralValue]
+    max_cost: Annotated[float | str, EphemeralValue]
+    max_time: Annotated[float | str, EphemeralValue]
+
+
+class Output(Conversation, total=False):
+    goal: Annotated[Goal, _record()]
+
+
+class State(Input, Output, total=False):
+    thread: Annotated[Thread, _record()]

@@ -1,0 +1,66 @@
+"""What the runtime establishes for itself: check results, tampering, and whether cited files still stand."""
+
+import os
+
+from goalgraph.halt import Halted
+from goalgraph.nodes.step import Step
+from goalgraph.rules import proof
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Goal, Item
+from goalgraph.rules.proof import CheckResult, FileDigest
+from goalgraph.rules.tamper import Change, review_changes
+from goalgraph.rules.text import one_line, some
+from goalgraph.workspace.files import file_digest
+from goalgraph.workspace.history import fingerprint
+from goalgraph.workspace.output import Output
+
+
+def run_checks(step: Step, goal: Goal) -> Goal:
+    """Items that share a command share its one run."""
+    results: dict[str, CheckResult] = {}
+
+    def checked(item: Item) -> Item:
+        if not (command := item["check"]) or item["waived"]:
+            return item
+        results[command] = results.get(command) or _run_check(step, command)
+        return proof.after_check(item, results[command])
+
+    return goal | {"checklist": [checked(item) for item in goal["checklist"]]}
+
+
+def _run_check(step: Step, command: str) -> CheckResult:
+    step.run.emit("check", command=command)
+    output = Output()
+    try:
+        code, killed = step.run.crew.shells["worker"].run(command, step.settings.check_timeout, step.halt, output)
+    except Refused as refusal:
+        return CheckResult(126, str(refusal))
+    if killed == "halt":
+        raise Halted
+    return CheckResult(137 if killed == "helper" else code, step.run.redact(output.text()))
+
+
+def review_workspace(step: Step, goal: Goal) -> tuple[Goal, list[Change]]:
+    """What checks leave behind is noted here, so that it does not pass for the next turn's work."""
+    manifest = step.run.history.scan(goal, step.halt)
+    step.thread["fingerprint"] = fingerprint(manifest)
+    changes = step.run.history.changes(goal, manifest)
+    return review_changes(goal, changes), changes
+
+
+def digest_now(step: Step) -> FileDigest:
+    return lambda path: file_digest(os.path.join(step.run.journal.workspace, path))
+
+
+def audit(step: Step, goal: Goal) -> None:
+    """`verify` on an achieved goal, which changes nothing."""
+    broken = []
+    for number, item in enumerate(run_checks(step, goal)["checklist"], 1):
+        stale = proof.stale_files(item, digest_now(step))
+        if not item["waived"] and (stale or not item["done"]):
+            why = f"{some(stale)} has changed." if stale else f"{item['reason']} {one_line(item['output'][-300:], 300)}"
+            broken.append(f"{number}. {one_line(item['text'])}: {why.strip()}")
+    if broken:
+        step.reply("\n".join(["The goal was achieved, but this no longer holds:", *broken]), "broken")
+    else:
+        step.reply("The proof still holds: every check passes, and every cited file is unchanged.")

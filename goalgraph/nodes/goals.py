@@ -1,0 +1,80 @@
+"""Setting a goal, and putting an ended one away."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any, cast
+
+from goalgraph.halt import Halt
+from goalgraph.nodes.step import Step
+from goalgraph.rules.errors import StorageError
+from goalgraph.rules.goal import Goal, new_goal, stopped
+from goalgraph.rules.limits import LIMITS, NO_LIMITS, show_limits, with_limits
+from goalgraph.rules.text import one_line
+from goalgraph.rules.thread import new_turn
+from goalgraph.settings import FIELDS
+from goalgraph.store.transcript import Entry, new_id
+from goalgraph.tools.web import has_web
+
+
+def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
+    """Raises Refused, and changes nothing, if this goal cannot be worked on."""
+    settings = asdict(step.settings)
+    limits = with_limits(NO_LIMITS, {name: request.get(name, settings[name]) for name in LIMITS})
+    lists = {name: request.get(name) or () for name in ("checks", "criteria", "protect")}
+    goal = new_goal(
+        text,
+        id=new_id(),
+        thread_id=step.run.thread_id,
+        now=time.time(),
+        limits=limits,
+        judge_when=step.settings.judge_when,
+        review=step.settings.review,
+        **cast(Any, lists),
+    )
+    step.run.get_ready(goal)
+    return goal
+
+
+def begin_goal(step: Step, goal: Goal) -> None:
+    if old := step.open_goal:
+        step.goal = stopped(old, "cleared", "Replaced by a new goal.")
+        put_away(step)
+    step.goal = goal
+    step.thread |= {"turn": new_turn("user"), "question": None, "pause_after_verify": False, "judged_plan": ""}
+
+
+def describe_start(step: Step, goal: Goal) -> str:
+    run, settings = step.run, step.settings
+    models = {role: model.provider.name for role, model in run.crew.models.items()}
+    worker = "your own" if run.crew.has_own_worker else models["worker"]
+    web = "on" if has_web(settings) else "off (no TAVILY_API_KEY)" if settings.web else "off"
+    lines = [
+        f"Goal set on thread {run.thread_id}, in {run.journal.workspace}",
+        f"Worker: {worker}. Judge: {models['judge']}. Sandbox: {'on' if settings.sandbox else 'off'}. Web: {web}.",
+        f"Limits: {show_limits(goal)}.",
+    ]
+    flags = re.findall(r"(?<!\S)--([a-z-]+)", goal["text"])
+    if misplaced := [flag for flag in flags if flag.replace("-", "_") in {*FIELDS, "check", "criterion", "protect"}]:
+        lines.append(f"Warning: --{misplaced[0]} is inside the goal's text, where it has no effect as an option.")
+    return "\n".join(lines)
+
+
+def put_away(step: Step) -> None:
+    """The goal has just ended."""
+    assert step.goal
+    run = step.run
+    run.refinement.abandon()
+    run.account(step.goal).clock.stop()
+    run.jobs.kill(step.goal["id"])
+    step.close_pending_calls("the goal has ended")
+    step.thread |= {"turn": None, "question": None}
+    step.goal = goal = step.metered(step.goal) | {"running": False, "phase": "waiting"}
+    if goal["status"] == "cleared" and run.history.has_begun(goal):
+        with suppress(StorageError):  # `clear` must be possible in every state
+            run.history.snapshot(goal, "end", Halt())
+    run.journal.keep(goal)
+    text = f"Goal {goal['status']}: {one_line(goal['text'])}"
+    run.record(Entry(id=f"end-{goal['id']}", kind="ended", text=text, goal_id=goal["id"]))

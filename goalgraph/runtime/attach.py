@@ -1,0 +1,68 @@
+"""Finding a thread's journal at the start of a run, and settling what an earlier run left half done."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Mapping
+from typing import Any
+
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Effect
+from goalgraph.runtime.blueprint import Blueprint, checked_workspace
+from goalgraph.settings import Settings, resolve
+from goalgraph.store.database import Database
+from goalgraph.store.journal import Details, Journal
+from goalgraph.store.opening import thread_folder
+from goalgraph.store.transcript import Entry
+from goalgraph.tools.writing import settle_by_looking
+from goalgraph.workspace.git import find_git_dirs
+
+RESULT_UNKNOWN = "Result unknown: the process was stopped during this call. It may or may not have taken effect."
+
+
+def refuse_other_workspace(journal: Journal, given: Mapping[str, Any]) -> None:
+    if given.get("workspace", journal.workspace) != journal.workspace:
+        raise Refused(f"Thread {journal.thread_id} works in {journal.workspace}, and cannot move to another folder.")
+
+
+def attach(
+    database: Database, blueprint: Blueprint, key: str | None, thread_id: str, lease: str, own_checkpointer: bool
+) -> tuple[Journal, Settings]:
+    """State that arrives under another thread id is a fork, and gets a copy of the original's journal."""
+    known = next(iter(Journal.select(database, "key = ?", key)), None) if key else None
+    settings, remembered = resolve(blueprint.given, known.details["settings"] if known else None, blueprint.defaults)
+    if known:
+        refuse_other_workspace(known, blueprint.given)
+    workspace = known.workspace if known else checked_workspace(settings, settings.workspace or os.getcwd())
+    details = Details(
+        lease=lease,
+        settings=remembered,
+        git_dirs=known.details["git_dirs"] if known else find_git_dirs(workspace),
+        own_checkpointer=own_checkpointer,
+        python_objects=blueprint.has_python_objects or bool(known and known.details["python_objects"]),
+        unenforceable=known.details["unenforceable"] if known else {},
+    )
+    is_fork = known is not None and known.thread_id != thread_id
+    journal = Journal(database, key if key and not is_fork else secrets.token_hex(6), thread_id, workspace, details)
+    folder = thread_folder(settings, journal.key)
+    folder.parent.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(exist_ok=True)
+    if known and is_fork:
+        original = thread_folder(settings, known.key)
+        shutil.copytree(original, folder, ignore=shutil.ignore_patterns("jobs"), dirs_exist_ok=True)
+        journal.copy_from(known)
+    journal.save()
+    return journal, settings
+
+
+def recover(journal: Journal) -> dict[str, Effect]:
+    """Give every call that lost its result one. Returns those whose effect stays unknown."""
+    unknown = {}
+    for entry_id, effect, target in journal.transcript.intents():
+        if target:
+            text = settle_by_looking(journal.workspace, effect["arguments"], target)
+            journal.transcript.settle(entry_id, Entry(id=entry_id, kind="result", text=text))
+        else:
+            journal.transcript.append(Entry(id=entry_id, kind="result", text=RESULT_UNKNOWN, failed=True))
+            unknown[entry_id] = effect
+    return unknown

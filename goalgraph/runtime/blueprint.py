@@ -1,0 +1,74 @@
+"""What a graph was built with."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from pydantic import SecretStr
+
+from goalgraph.redaction import Redactor
+from goalgraph.rules.errors import Refused
+from goalgraph.settings import ROLE_MODELS, Settings, parsed, resolve
+from goalgraph.tools.tool import Tool
+from goalgraph.workspace.sandbox import refuse_exposed_state
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    given: Mapping[str, Any]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Below every other source, and not remembered."""
+    models: Mapping[str, Any] = field(default_factory=dict)
+    """Chat model objects, by the setting that they stand in for."""
+    tools: Sequence[Tool] = ()
+    worker: Runnable[Any, Any] | None = None
+    served: bool = False
+    """A LangGraph server supplies the checkpointer."""
+
+    @classmethod
+    def of(
+        cls,
+        settings: Mapping[str, Any],
+        tools: Sequence[Callable[..., Any]] = (),
+        worker: Runnable[Any, Any] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> "Blueprint":
+        models = {name: it for name in ROLE_MODELS.values() if isinstance(it := settings.get(name), Runnable)}
+        if models:
+            from langchain_core.language_models import BaseChatModel  # slow to import
+
+            if wrong := [name for name, model in models.items() if not isinstance(model, BaseChatModel)]:
+                raise Refused(f"{wrong[0]} must be a name or a LangChain chat model, without bind() or other wrappers.")
+        if worker is not None and not isinstance(worker, Runnable):
+            raise Refused("worker must be a LangGraph graph or another LangChain runnable.")
+        custom = []
+        if tools:
+            from goalgraph.tools.custom import custom_tool  # slow to import
+
+            custom = [custom_tool(tool) for tool in tools]
+        given = parsed({name: it for name, it in settings.items() if name not in models})
+        blueprint = cls(given, defaults or {}, models, custom, worker)
+        if "workspace" in given:
+            checked_workspace(blueprint.settings(), given["workspace"])
+        return blueprint
+
+    @property
+    def has_python_objects(self) -> bool:
+        return bool(self.models or self.tools or self.worker)
+
+    def settings(self) -> Settings:
+        """As they are for a new thread."""
+        return resolve(self.given, defaults=self.defaults)[0]
+
+    def redactor(self) -> Redactor:
+        values = (value for model in self.models.values() for value in vars(model).values())
+        return Redactor(value.get_secret_value() for value in values if isinstance(value, SecretStr))
+
+
+def checked_workspace(settings: Settings, folder: str) -> str:
+    if not os.path.isdir(folder):
+        raise Refused(f"The workspace {folder} {'is not a folder' if os.path.exists(folder) else 'does not exist'}.")
+    refuse_exposed_state(settings, [folder])
+    return folder

@@ -1,0 +1,47 @@
+"""Each role's model and shell. A run that only applies a command never builds them."""
+
+from goalgraph.models.model import Model
+from goalgraph.models.naming import provider_for
+from goalgraph.redaction import Redactor
+from goalgraph.rules.errors import Refused
+from goalgraph.runtime.blueprint import Blueprint, checked_workspace
+from goalgraph.settings import ROLE_MODELS, Settings
+from goalgraph.store.journal import Journal
+from goalgraph.workspace.sandbox import sandbox_for_inspection, sandbox_for_worker
+from goalgraph.workspace.shell import Shell
+
+
+class Crew:
+    def __init__(self, blueprint: Blueprint, settings: Settings, journal: Journal, redact: Redactor) -> None:
+        if journal.details["python_objects"] and not blueprint.has_python_objects:
+            raise Refused("This thread was built on Python objects, so only that program can run it.")
+        root, key = checked_workspace(settings, journal.workspace), journal.key
+        self.has_own_worker = bool(blueprint.worker or settings.worker_command)
+        self.shells = {
+            "worker": Shell(sandbox_for_worker(settings, root, journal.details["git_dirs"], key)),
+            "judge": Shell(sandbox_for_inspection(root, key)),
+            "refiner": Shell(sandbox_for_inspection(root, key)),
+        }
+        helper = self.shells["worker"].start()
+        try:
+            self.models = self._models(blueprint, settings, redact)
+            helper.wait_until_ready()
+        except BaseException:
+            self.close()
+            raise
+
+    def _models(self, blueprint: Blueprint, settings: Settings, redact: Redactor) -> dict[str, Model]:
+        named = {role: blueprint.models.get(name) or getattr(settings, name) for role, name in ROLE_MODELS.items()}
+        default = named["worker"] or (named["judge"] if self.has_own_worker else None)
+        return {
+            role: Model(role, provider_for(it or default, settings), settings, redact) for role, it in named.items()
+        }
+
+    def unenforceable(self) -> dict[str, str]:
+        if self.has_own_worker:
+            return dict.fromkeys(("max_tokens", "max_cost"), "your own worker's requests cannot be metered.")
+        return {name: why for model in self.models.values() for name, why in model.unenforceable().items()}
+
+    def close(self) -> None:
+        for shell in self.shells.values():
+            shell.close()

@@ -1,0 +1,90 @@
+"""The loop that the refiner and the judge share: look with tools, then hand in one object."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from goalgraph.models.messages import Call, calls_of, is_cut_off
+from goalgraph.models.model import Caller, Model
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Evidence
+from goalgraph.rules.submissions import Submission
+from goalgraph.tools.kits import Kit
+from goalgraph.tools.tool import Desk, Tool, error, find_tool
+
+T = TypeVar("T", bound=Submission)
+
+_FIRST_ROOM = 8_192
+"""Tokens for a reply, reasoning included. One that is cut off is asked for again with twice as many."""
+
+
+class Unusable(Exception):
+    """Nothing usable was handed in."""
+
+
+@dataclass
+class Inquiry(Generic[T]):
+    model: Model
+    caller: Caller
+    desk: Desk
+    kit: Kit
+    submit_name: str
+    form: type[T]
+    from_prose: Callable[[str], T] | None = None
+    looks: list[Evidence] = field(default_factory=list)
+
+    def run(self, case: Sequence[BaseMessage], objection: Callable[[T], str | None] = lambda _: None) -> T:
+        """An unusable submission is sent back once."""
+        submit = Tool(self.submit_name, self.form.__doc__ or "", lambda: self.form, lambda *_, **__: "")
+        kit, messages = self.kit | {submit.name: submit}, list(case)
+        schemas, room, sent_back = [tool.schema for tool in kit.values()], _FIRST_ROOM, False
+        for steps_left in reversed(range(-1, max(1, self.desk.settings.judge_steps))):
+            if steps_left == 0:
+                messages.append(HumanMessage(f"You have no steps left for looking. Call {submit.name} now."))
+            reply = self.model.ask(messages, schemas, self.caller, room)
+            calls, complaint = calls_of(reply), None
+            try:
+                submission = self._submission(reply, calls, submit)
+                if submission and not (complaint := objection(submission)):
+                    return submission
+            except Refused as refusal:
+                complaint = str(refusal)
+            if complaint and sent_back:
+                raise Unusable(complaint.splitlines()[0])
+            sent_back |= bool(complaint)
+            room *= 2 if is_cut_off(reply) else 1
+            messages += [reply, *(self._answer(call, kit, complaint) for call in calls)]
+            messages += [HumanMessage(complaint)] if complaint and not calls else []
+        raise Unusable(f"It never called {submit.name}.")
+
+    def _submission(self, reply: AIMessage, calls: Sequence[Call], submit: Tool) -> T | None:
+        """Read before the reply's other calls run: the model has not seen their results."""
+        if is_cut_off(reply):
+            raise Refused(f"Your reply was cut off by the length limit. Call {submit.name}, and be brief.")
+        if calls:
+            handed_in = [call for call in calls if call.name == submit.name]
+            arguments = handed_in and find_tool(handed_in[-1], {submit.name: submit}) and handed_in[-1].arguments
+            return self.form.model_validate(arguments) if handed_in else None
+        text = reply.text.rpartition("</think>")[2].strip()
+        try:
+            found = json.loads(text[text.find("{") : text.rfind("}") + 1])
+            return self.form.model_validate(submit.parse(found))
+        except (ValueError, RecursionError) as problem:
+            if self.from_prose and text:
+                return self.from_prose(text)
+            detail = f" {problem}" if isinstance(problem, Refused) else ""
+            raise Refused(f"Your reply was not a usable call of the tool {submit.name}. Call it.{detail}") from None
+
+    def _answer(self, call: Call, kit: Kit, complaint: str | None) -> ToolMessage:
+        if call.name == self.submit_name:
+            return ToolMessage(complaint or "", tool_call_id=call.id)
+        try:
+            result = find_tool(call, kit).run(replace(self.desk, record_id=call.record_id), call.arguments)
+        except Refused as refusal:
+            result = error(str(refusal))
+        self.caller.halt.check()
+        self.looks += [look | {"ref": self.desk.redact(look["ref"])} for look in result.looks if look["ref"].strip()]
+        return ToolMessage(result.text, tool_call_id=call.id)

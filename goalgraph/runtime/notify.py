@@ -1,0 +1,28 @@
+"""Telling the user of a park or a stop, through Apprise."""
+
+from collections.abc import Sequence
+from concurrent.futures import wait
+
+from goalgraph.halt import in_background
+from goalgraph.rules import describe
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.text import clip, one_line
+from goalgraph.rules.thread import Question
+
+_PATIENCE_SECONDS = 20
+
+
+def notify(urls: Sequence[str], goal: Goal, question: Question | None) -> bool:
+    """Whether every URL was told. Never raises."""
+
+    def send() -> bool:
+        import apprise
+
+        services = apprise.Apprise()
+        are_valid = [services.add(url) for url in urls]
+        title = f"goalgraph: {describe.standing(goal)}: {one_line(goal['text'], 60)}"
+        body = clip(describe.outcome(goal, question, shell=True), 1800)
+        return bool(services.notify(body=body, title=title, body_format=apprise.NotifyFormat.TEXT)) and all(are_valid)
+
+    sending = in_background(send)
+    return bool(wait([sending], _PATIENCE_SECONDS).done) and not sending.exception() and sending.result()

@@ -1,0 +1,38 @@
+"""The refiner's work, which goes on beside the worker's: a parallel branch would hold the worker at every step."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from goalgraph.halt import Halt, in_background
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.submissions import Spec
+
+
+class Refinement:
+    def __init__(self) -> None:
+        self._subject: tuple[str, int, int] | None = None
+        self._halt = Halt()
+        self._future: Future[Spec] | None = None
+
+    def start(self, goal: Goal, work: Callable[[Halt], Spec]) -> Future[Spec]:
+        """Unless it is under way for this wording of the goal."""
+        if not (future := self.of(goal)):
+            self.abandon()
+            halt = self._halt = Halt()
+            self._subject, self._future = _subject_of(goal), (future := in_background(lambda: work(halt)))
+        return future
+
+    def of(self, goal: Goal) -> Future[Spec] | None:
+        return self._future if self._subject == _subject_of(goal) else None
+
+    def landed(self, goal: Goal) -> Spec | None:
+        future = self.of(goal)
+        return future.result() if future and future.done() and not future.exception() else None
+
+    def abandon(self) -> None:
+        self._halt.set()
+        self._subject = self._future = None
+
+
+def _subject_of(goal: Goal) -> tuple[str, int, int]:
+    return goal["id"], goal["revision"], len(goal["corrections"])
