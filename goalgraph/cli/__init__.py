@@ -1,0 +1,54 @@
+"""The command line."""
+
+import gc
+import os
+import signal
+import sys
+
+import click
+
+from goalgraph.cli import controlling, inspecting, running, surfaces
+from goalgraph.cli.printing import say
+from goalgraph.rules.errors import GoalError, Refused
+
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="goalgraph", prog_name="goalgraph")
+def goalgraph() -> None:
+    """Keep an agent on a goal until a separate judge has proof that it is met.
+
+    \b
+    Start with:  goalgraph run "Make the tests pass" --check "pytest -q" --model gpt-5
+    THREAD can be left out for the latest thread of the current folder.
+    """
+
+
+for _module in (running, controlling, inspecting, surfaces):
+    for _command in _module.COMMANDS:
+        goalgraph.add_command(_command)
+
+
+def main() -> None:
+    gc.disable()  # until the imports are done: see `import_graph`
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = goalgraph.main(prog_name="goalgraph", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as usage:
+        code = _fail(usage.format_message(), 2)
+    except click.ClickException as mistake:
+        code = _fail(f"goalgraph: {mistake.format_message()}", 2)
+    except GoalError as failure:
+        code = _fail(f"goalgraph: {failure}", 2 if isinstance(failure, Refused) else 1)
+    except (KeyboardInterrupt, click.Abort):
+        code = _INTERRUPTED
+    except OSError as failure:
+        place = f" ({os.fsdecode(failure.filename)})" if isinstance(failure.filename, str | bytes) else ""
+        code = _fail(f"goalgraph: {failure.strerror or failure}{place}", 1)
+    sys.exit(code)
+
+
+def _fail(message: str, code: int) -> int:
+    say(message, err=True)
+    return code

@@ -1,0 +1,114 @@
+"""The commands that change a thread and return at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from goalgraph.cli.options import as_json, storage_settings, thread_and_value, thread_argument
+from goalgraph.cli.printing import print_json
+from goalgraph.cli.printing import say as show
+from goalgraph.rules import commands, describe
+from goalgraph.rules.commands import Order
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.limits import show_limits
+from goalgraph.rules.text import count, some
+from goalgraph.service import Service
+from goalgraph.store.journal import Journal
+
+which_goal = click.option("--goal", "which", metavar="N", help="A goal from `goalgraph history`. Default: the latest.")
+
+
+def control(command: Callable[..., None]) -> click.Command:
+    return click.command()(as_json(storage_settings(command)))
+
+
+def _apply(service: Service, journal: Journal, order: Order, as_json: bool, done: str = "") -> None:
+    goal, _, running = service.control(journal, order)
+    lines = [done]
+    if goal:
+        lines += [
+            f"Goal {describe.standing(goal)}. Limits: {show_limits(goal)}.",
+            describe.next_step(goal, shell=True) or "",
+        ]
+    elif not running:
+        lines.append(f"Go on with: goalgraph chat {journal.thread_id}")
+    show(" ".join(filter(None, lines)), err=as_json)
+    if as_json:
+        print_json(goal)
+
+
+@control
+@thread_argument
+def pause(thread: str | None, as_json: bool, **settings: Any) -> None:
+    """Stop the goal now, to be resumed later."""
+    _apply(service := Service(settings), service.find(thread), Order("pause"), as_json)
+
+
+@control
+@thread_argument
+def clear(thread: str | None, as_json: bool, **settings: Any) -> None:
+    """End the goal without achieving it. The workspace stays as it is."""
+    _apply(service := Service(settings), service.find(thread), Order("clear"), as_json)
+
+
+@control
+@click.argument("words", nargs=-1, metavar="[THREAD] TEXT")
+def say(words: list[str], as_json: bool, **settings: Any) -> None:
+    """Tell the worker something, at its next step."""
+    journal, text = thread_and_value(service := Service(settings), words, "TEXT")
+    order = commands.parse(text, journal.view().goal)
+    if not text.strip() or order.verb in ("resume", "verify"):
+        raise Refused(f"Use `goalgraph {order.verb}` for that." if text.strip() else "The message is empty.")
+    _apply(service, journal, order, as_json, "Sent.")
+
+
+@control
+@click.argument("words", nargs=-1, metavar="[THREAD] TEXT")
+def edit(words: list[str], as_json: bool, **settings: Any) -> None:
+    """Reword the goal. It is paused, and refined anew when resumed."""
+    journal, text = thread_and_value(service := Service(settings), words, "TEXT")
+    _apply(service, journal, Order("edit", text), as_json, "Edited.")
+
+
+@control
+@click.argument("words", nargs=-1, metavar="[THREAD] KEY=VALUE...")
+def budget(words: list[str], as_json: bool, **settings: Any) -> None:
+    """Change max_turns, max_tokens, max_cost or max_time; 0 removes one."""
+    thread, pairs = (words[0], words[1:]) if words and "=" not in words[0] else (None, words)
+    _apply(service := Service(settings), service.find(thread), Order("budget", " ".join(pairs)), as_json)
+
+
+@control
+@click.argument("words", nargs=-1, metavar="[THREAD] N|PATH")
+def waive(words: list[str], as_json: bool, **settings: Any) -> None:
+    """Drop item N, or a path's protection, from what is required."""
+    journal, target = thread_and_value(service := Service(settings), words, "N or PATH")
+    _apply(service, journal, Order("waive", target), as_json, f"Waived {target}.")
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[THREAD] TURN|undo")
+@which_goal
+@storage_settings
+def rollback(words: list[str], which: str | None, **settings: Any) -> None:
+    """Restore the workspace as it was after a turn (0: before the goal)."""
+    journal, turn = thread_and_value(service := Service(settings), words, "TURN")
+    written, removed, left = service.roll_back(journal, service.goal_of(journal, which), turn)
+    for verb, paths in (("Restored", written), ("Removed", removed)):
+        show(f"{verb} {count(len(paths), 'file')}{f': {some(paths)}' if paths else ''}.")
+    if left:
+        show(f"Left alone, since no snapshot holds what is there now: {some(left, 50)}.")
+    show(f"To take this back: goalgraph rollback {journal.thread_id} undo")
+
+
+@click.command()
+@click.argument("thread")
+@storage_settings
+def delete(thread: str, **settings: Any) -> None:
+    """Delete a thread with its conversation and snapshots. The workspace stays as it is."""
+    (service := Service(settings)).delete(service.find(thread))
+    show(f"Deleted thread {thread}.")
+
+
+COMMANDS = (pause, clear, say, edit, budget, waive, rollback, delete)

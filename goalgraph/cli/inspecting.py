@@ -1,0 +1,132 @@
+"""The commands that only look."""
+
+import sys
+import time
+from typing import Any
+
+import click
+
+from goalgraph.cli.controlling import which_goal
+from goalgraph.cli.options import as_json, storage_settings, thread_argument
+from goalgraph.cli.printing import Progress, exit_code, print_entry, print_json, print_outcome, say
+from goalgraph.rules import describe
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.report import report as proof_of
+from goalgraph.rules.text import one_line
+from goalgraph.service import Service
+
+_WATCH_BACKLOG = 20
+
+
+@click.command()
+@thread_argument
+@as_json
+@storage_settings
+def status(thread: str | None, as_json: bool, **settings: Any) -> None:
+    """Show where the goal stands, and what can be done now."""
+    journal = Service(settings).find(thread)
+    goal, question, _ = journal.view()
+    if as_json:
+        return print_json(goal)
+    return say(f"Thread: {journal.thread_id}, in {journal.workspace}\n{describe.status(goal, question, shell=True)}")
+
+
+@click.command("list")
+@as_json
+@storage_settings
+def list_threads(as_json: bool, **settings: Any) -> None:
+    """List threads, the most recently used first. With -C, only that folder's."""
+    service = Service(settings)
+    threads = [it for it in service.threads() if service.given.get("workspace") in (None, it[0].workspace)]
+    if as_json:
+        return print_json([view.goal for _, view in threads if view.goal])
+    rows = [_row(journal.thread_id, view.goal) for journal, view in threads]
+    return _print_table([("THREAD", *_HEADINGS), *rows]) if rows else say("No threads yet. Start one: goalgraph run")
+
+
+@click.command()
+@thread_argument
+@as_json
+@storage_settings
+def history(thread: str | None, as_json: bool, **settings: Any) -> None:
+    """List a thread's goals, oldest first."""
+    goals = Service(settings).find(thread).goals()
+    rows = [_row(str(number), goal) for number, goal in enumerate(goals, 1)]
+    print_json(goals) if as_json else _print_table([("N", *_HEADINGS), *rows])
+
+
+_HEADINGS = ("STATUS", "ITEMS", "TURNS", "GOAL")
+
+
+def _row(name: str, goal: Goal | None) -> tuple[str, ...]:
+    if not goal:
+        return name, "no goal", "", "", ""
+    items = f"{sum(item['done'] or item['waived'] for item in goal['checklist'])}/{len(goal['checklist'])}"
+    return name, describe.standing(goal), items, str(goal["turns_used"]), one_line(goal["text"][:500], 60)
+
+
+def _print_table(rows: list[tuple[str, ...]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+@click.command()
+@thread_argument
+@as_json
+@storage_settings
+def log(thread: str | None, as_json: bool, **settings: Any) -> None:
+    """Print the whole conversation; with --json, one entry a line."""
+    for entry in Service(settings).find(thread).transcript.after():
+        print_json(entry) if as_json else print_entry(entry, whole=True)
+
+
+@click.command()
+@thread_argument
+@as_json
+@storage_settings
+def watch(thread: str | None, as_json: bool, **settings: Any) -> int:
+    """Follow a goal that another process runs. Exits as `run` would; Ctrl-C leaves the goal running."""
+    journal, progress = Service(settings).find(thread), Progress()
+    seq = next((entry["seq"] - 1 for entry in journal.transcript.before(None, _WATCH_BACKLOG)), 0)
+    while True:
+        view = journal.view()
+        for entry in journal.transcript.after(seq):
+            progress({"type": "entry", "entry": entry})
+            seq = entry["seq"]
+        if view.goal:
+            progress({"type": "goal_update", "goal": view.goal})
+        if not view.running:
+            print_outcome(view, as_json)
+            return exit_code(view)
+        time.sleep(0.1)
+
+
+@click.command()
+@thread_argument
+@which_goal
+@storage_settings
+def diff(thread: str | None, which: str | None, **settings: Any) -> None:
+    """Show what a goal changed in the workspace, as a patch."""
+    journal = (service := Service(settings)).find(thread)
+    patch = service.diff(journal, service.goal_of(journal, which))
+    if not patch:
+        say("No changes.", err=True)
+    elif sys.stdout.isatty():
+        for line in patch.decode(errors="replace").removesuffix("\n").split("\n"):
+            say(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+    else:
+        click.echo(patch, nl=False)
+
+
+@click.command()
+@thread_argument
+@which_goal
+@as_json
+@storage_settings
+def report(thread: str | None, which: str | None, as_json: bool, **settings: Any) -> None:
+    """Write the proof as Markdown: items with their evidence, flagged changes, waivers, decisions and spend."""
+    goal = (service := Service(settings)).goal_of(service.find(thread), which)
+    print_json(goal) if as_json else say(proof_of(goal).rstrip())
+
+
+COMMANDS = (status, list_threads, history, log, watch, diff, report)

@@ -1,0 +1,185 @@
+"""What the command line, the chat and the page can do with threads. LangGraph is imported only to run one."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from goalgraph.redaction import Redactor
+from goalgraph.rules import commands
+from goalgraph.rules.commands import Order
+from goalgraph.rules.errors import Refused, ThreadBusy
+from goalgraph.rules.goal import Goal, is_live
+from goalgraph.settings import SECRET, parsed, resolve
+from goalgraph.store.journal import Journal, View
+from goalgraph.store.opening import open_database, thread_folder
+
+if TYPE_CHECKING:
+    from goalgraph.workspace.history import History
+    from goalgraph.workspace.jobs import Job
+    from goalgraph.workspace.rollback import Restored
+
+Listener = Callable[[dict[str, Any]], None]
+
+_STOP_PATIENCE = 3.0
+_POLL_SECONDS = 0.02
+
+
+class Service:
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.given = parsed(given)
+        self.settings, _ = resolve(self.given)
+        self.database = open_database(self.settings)
+
+    def with_threads_own_settings(self) -> "Service":
+        return Service({name: value for name, value in self.given.items() if name in {"home", *SECRET}})
+
+    def threads(self) -> list[tuple[Journal, View]]:
+        """The most recently used first."""
+        found: dict[str, tuple[Journal, View]] = {}
+        for journal, view in Journal.overview(self.database):
+            found.setdefault(journal.thread_id, (journal, view))
+        return list(found.values())
+
+    def lookup(self, thread_id: str) -> Journal | None:
+        """Another checkpointer may have used the same id; goalgraph's own comes first."""
+        journals = Journal.select(self.database, "thread_id = ?", thread_id)
+        return max(journals, key=lambda journal: journal.details["own_checkpointer"], default=None)
+
+    def find(self, thread_id: str | None) -> Journal:
+        """Without an id, the latest thread of this workspace."""
+        if thread_id is not None:
+            if not (journal := self.lookup(thread_id)):
+                raise Refused(f"There is no thread {thread_id!r}. See `goalgraph list`.")
+            return journal
+        folder = self.settings.workspace or os.path.realpath(os.getcwd())
+        if not (journals := Journal.select(self.database, "workspace = ?", folder)):
+            raise Refused(f"No thread works in {folder}. Name one from `goalgraph list`, or start one: goalgraph run")
+        if others := [it.thread_id for it in journals[1:20] if it.is_running()]:
+            raise Refused(f"Name the thread: {journals[0].thread_id} is the latest here, but {others[0]} is running.")
+        return journals[0]
+
+    def run(
+        self,
+        thread_id: str,
+        given: Mapping[str, Any],
+        listener: Listener = lambda _: None,
+        cancelled: Event | None = None,
+    ) -> View:
+        """Run the graph on this input until it rests."""
+        from goalgraph.graph.build import compile_graph
+        from goalgraph.graph.launch import STEERING
+        from goalgraph.runtime.blueprint import Blueprint
+        from goalgraph.runtime.run import Steering
+
+        if (journal := self.lookup(thread_id)) and not journal.details["own_checkpointer"]:
+            raise Refused(
+                f"Thread {thread_id} is kept by a program's own checkpointer, so only that program can run it."
+            )
+        graph, steering = compile_graph(Blueprint.of(self.given)), Steering(listener, cancelled or Event())
+        for _ in graph.stream(given, {"configurable": {"thread_id": thread_id, STEERING: steering}}, stream_mode=[]):
+            pass
+        return self.find(thread_id).view()
+
+    def control(self, journal: Journal, order: Order) -> View:
+        """Apply an order without starting work: through the runner if there is one, else at once."""
+        letter = journal.post(order._replace(text=Redactor()(order.text)))
+        deadline = time.monotonic() + _STOP_PATIENCE * (order.verb in ("pause", "clear", "edit"))
+        while journal.is_running() and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        if _is_waiting(journal, letter) and not journal.is_running() and journal.details["own_checkpointer"]:
+            with suppress(ThreadBusy):
+                self.with_threads_own_settings().run(journal.thread_id, {})
+        view = journal.view()
+        if order.verb == "clear" and view.goal and not journal.details["own_checkpointer"]:
+            self._kill_jobs(journal, view.goal["id"])
+        return view
+
+    def send(self, thread_id: str, text: str, listener: Listener, cancelled: Event) -> bool:
+        """A message from a conversation: to the runner if there is one, else as a run's input. True if it ran."""
+        if journal := self.lookup(thread_id):
+            order = commands.parse(Redactor()(text), journal.view().goal)
+            if journal.is_running() or not journal.details["own_checkpointer"]:
+                letter = journal.post(order)
+                listener({"type": "posted"})
+                while _is_waiting(journal, letter) and journal.is_running() and not cancelled.wait(0.1):
+                    pass
+                if not (_is_waiting(journal, letter) and journal.details["own_checkpointer"]) or journal.is_running():
+                    return False
+                journal.discard([letter])
+        self.run(thread_id, {"messages": text}, listener, cancelled)
+        return True
+
+    def abandoned(self) -> list[Journal]:
+        """Threads whose goal should be running and is not, as after a crash."""
+        return [
+            journal
+            for journal, (goal, _, running) in self.threads()
+            if goal and is_live(goal) and not running
+            if journal.details["own_checkpointer"] and not journal.details["python_objects"]
+        ]
+
+    def goal_of(self, journal: Journal, which: str | None = None) -> Goal:
+        """The current goal, or one from the thread's history by its number or id."""
+        if which is None and (current := journal.view().goal):
+            return current
+        for number, goal in enumerate(journal.goals(), 1):
+            if which in (str(number), goal["id"]):
+                return goal
+        raise Refused(f"Thread {journal.thread_id} has no goal{f' {which}. See `goalgraph history`' if which else ''}.")
+
+    def diff(self, journal: Journal, goal: Goal) -> bytes:
+        return self._history(journal).diff(goal)
+
+    def roll_back(self, journal: Journal, goal: Goal, turn: str) -> "Restored":
+        from goalgraph.workspace.rollback import roll_back
+
+        with self._holding(journal):
+            if self._running_jobs(journal):
+                raise Refused("A background job of this thread may be writing files. Wait for it, or clear the goal.")
+            return roll_back(self._history(journal), goal, turn)
+
+    def delete(self, journal: Journal) -> None:
+        """Everything that goalgraph holds of the thread. The workspace stays as it is."""
+        from goalgraph.store.checkpointer import checkpointer_on
+        from goalgraph.workspace.sandbox import temp_folder
+
+        with self._holding(journal):
+            self._kill_jobs(journal)
+            if journal.details["own_checkpointer"]:
+                checkpointer_on(self.database).delete_thread(journal.thread_id)
+            for same in Journal.select(self.database, "thread_id = ?", journal.thread_id):
+                if same.details["own_checkpointer"] == journal.details["own_checkpointer"]:
+                    for folder in (thread_folder(self.settings, same.key), temp_folder(same.key)):
+                        shutil.rmtree(folder, ignore_errors=True)
+                    same.delete()
+
+    @contextmanager
+    def _holding(self, journal: Journal) -> Iterator[None]:
+        if not (lease := self.database.take_lease(journal.details["lease"])):
+            raise ThreadBusy(f"Thread {journal.thread_id} is running. Pause it first.")
+        try:
+            yield
+        finally:
+            lease.release()
+
+    def _history(self, journal: Journal) -> "History":
+        from goalgraph.workspace.history import History
+
+        return History(journal.workspace, journal.details["git_dirs"], thread_folder(self.settings, journal.key))
+
+    def _running_jobs(self, journal: Journal, goal_id: str | None = None) -> "list[Job]":
+        from goalgraph.workspace.jobs import Jobs
+
+        return Jobs(thread_folder(self.settings, journal.key)).running(goal_id)
+
+    def _kill_jobs(self, journal: Journal, goal_id: str | None = None) -> None:
+        for job in self._running_jobs(journal, goal_id):
+            job.kill()
+
+
+def _is_waiting(journal: Journal, letter_id: str) -> bool:
+    return any(letter.id == letter_id for letter in journal.letters())
