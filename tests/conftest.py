@@ -1,0 +1,161 @@
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from goalgraph import build_graph
+from goalgraph.service import Service
+from tests.scripted import ScriptedServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+KEY = "sk-scripted-0123456789abcdef"
+CONFIG = {"configurable": {"thread_id": "t"}}
+BIN = Path(sys.executable).parent
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def environment(tmp_path, monkeypatch):
+    """Nothing of the developer's own settings, keys or state reaches a test."""
+    for name in os.environ:
+        if name.startswith(("GOALGRAPH_", "OPENAI_", "ANTHROPIC_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_", "PYTEST_")):
+            monkeypatch.delenv(name)
+    (temp := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    for name, value in {
+        "GOALGRAPH_HOME": tmp_path / "home",
+        "GOALGRAPH_CONFIG": tmp_path / "config" / "config.toml",
+        "TMPDIR": temp,
+        "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        **{f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
+    }.items():
+        monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def server(monkeypatch, environment):
+    scripted = ScriptedServer()
+    monkeypatch.setenv("OPENAI_BASE_URL", scripted.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("GOALGRAPH_MODEL", "scripted")
+    yield scripted
+    scripted.close()
+    assert not scripted.violations
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    (folder := tmp_path.resolve() / "work space").mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+class Thread:
+    """The thread `t`, driven from Python."""
+
+    def __init__(self, workspace):
+        self.workspace = workspace
+        self.settings = {}
+        self.state = {}
+
+    def invoke(self, given):
+        self.state = build_graph(workspace=self.workspace, **self.settings).invoke(given, CONFIG)
+        return self.state["goal"]
+
+    def run(self, objective="Do the work", checks=("test -e done",), criteria=(), protect=(), **settings):
+        self.settings = settings
+        return self.invoke({"objective": objective, "checks": checks, "criteria": criteria, "protect": protect})
+
+    def send(self, text):
+        return self.invoke({"messages": [{"role": "user", "content": text}]})
+
+    @property
+    def reply(self):
+        return self.state["messages"][-1].text
+
+    @property
+    def journal(self):
+        return Service({}).find("t")
+
+    def log(self, *kinds):
+        return [entry["text"] for entry in self.journal.transcript.after() if entry["kind"] in kinds]
+
+
+@pytest.fixture
+def thread(server, workspace):
+    return Thread(workspace)
+
+
+class Cli:
+    def __init__(self):
+        self.started = []
+
+    def start(self, *arguments, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        self.started.append(subprocess.Popen([BIN / "goalgraph", *map(str, arguments)], **streams | options))
+        return self.started[-1]
+
+    def __call__(self, *arguments, code=0, **options):
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=120)
+        assert "Traceback" not in err
+        assert code in (None, process.returncode), err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def json(self, *arguments, code=0):
+        return json.loads(self(*arguments, "--json", code=code).stdout)
+
+    def start_goal(self, *flags, thread="t"):
+        return self.start(
+            "run", "Do the work", "--check", "test -e done", "--thread", thread, "--quiet", "--json", *flags
+        )
+
+
+@pytest.fixture
+def cli(workspace):
+    yield (runner := Cli())
+    for process in runner.started:
+        process.kill()
+        process.wait()
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def put(folder, files):
+    for name, content in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def git(folder, *arguments):
+    return subprocess.run(["git", *map(str, arguments)], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def make_repository(folder):
+    git(folder, "init", "-q")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "--allow-empty", "-m", "First")
+
+
+def is_alive(pid_file):
+    import psutil
+
+    try:
+        return psutil.Process(int(pid_file.read_text())).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,174 @@
+"""Each stop rule, and their order."""
+
+import itertools
+
+import pytest
+
+from goalgraph.rules.goal import new_goal
+from goalgraph.rules.limits import NO_LIMITS
+from goalgraph.rules.stops import Patience, apply_stop_rules
+from tests.scripted import bash, call, failure, forever, met, question, raw_call, say, tick, unmet, write
+
+RULES = [
+    ("proven", ("achieved", None)),
+    ("asking", ("waiting_user", None)),
+    ("blocked", ("blocked", None)),
+    ("judge_parse_failures", ("error", "judge_failed")),
+    ("idle_rounds", ("error", "idle")),
+    ("stall_rounds", ("error", "stalled")),
+    ("turns_used", ("capped", "max_turns")),
+]
+
+
+def test_the_first_rule_that_holds_decides():
+    fresh = new_goal("Go", id="g", thread_id="t", now=0, limits=NO_LIMITS | {"max_turns": 3})
+    for holds in itertools.product([False, True], repeat=len(RULES)):
+        facts = {name: holding for (name, _), holding in zip(RULES, holds, strict=True)}
+        counters = {name: 3 * facts.pop(name) for name, _ in RULES[3:]}
+        goal = apply_stop_rules(fresh | counters | {"blocker": {"reason": "x"}}, Patience(1, 3, 10), **facts)
+        expected = next((end for (_, end), holding in zip(RULES, holds, strict=True) if holding), ("active", None))
+        assert (goal["status"], goal["stop_cause"]) == expected
+
+
+def ending(goal):
+    return goal["status"], goal["stop_cause"], goal["turns_used"]
+
+
+def churning():
+    plans = itertools.count()
+    return forever(lambda _: write("plan.md", f"Plan {next(plans)}"), say())
+
+
+def test_success_on_the_last_allowed_turn(thread, server):
+    server.script(worker=[write("draft"), say(), write("done")])
+    assert ending(thread.run(max_turns=2)) == ("achieved", None, 2)
+
+
+def test_success_on_a_continuation_without_tools(thread, server):
+    server.script(judge=[unmet(), met()])
+    assert ending(thread.run(checks=["true"])) == ("achieved", None, 2)
+
+
+def test_a_continuation_without_tools_is_idle_and_the_first_turn_is_none(thread, server):
+    server.script(judge=forever(unmet("Nothing was done.")))
+    goal = thread.run()
+    assert ending(goal) == ("error", "idle", 2)
+    assert goal["last_reason"].startswith("Nothing was done.")
+    assert "/goal resume" in thread.reply
+
+
+@pytest.mark.parametrize("step", [call("list"), call("read", path="missing"), raw_call("bash", "{oops")])
+def test_turns_that_change_nothing_stall(thread, server, step):
+    server.script(worker=forever(step, say()))
+    assert ending(thread.run()) == ("error", "stalled", 4)
+
+
+def test_what_a_check_writes_is_not_the_workers_change(thread, server):
+    server.script(worker=forever(call("list"), say()))
+    assert ending(thread.run(checks=["date +%N > stamp; false"])) == ("error", "stalled", 4)
+
+
+def test_new_plans_without_progress_churn(thread, server):
+    server.script(worker=churning())
+    assert ending(thread.run()) == ("error", "stalled", 11)
+
+
+def test_only_a_new_best_measure_is_progress(thread, server):
+    measures = [1, 2, 3, 4, 5, 4, 5, 4]
+    server.script(
+        worker=forever(call("list"), say()),
+        judge=[unmet(checklist=[{"item": 1, "done": False, "progress": number}]) for number in measures],
+    )
+    assert ending(thread.run()) == ("error", "stalled", 8)
+
+
+def test_a_tick_that_comes_and_goes_is_progress_once(thread, server):
+    server.script(
+        worker=forever(call("list"), say()), judge=forever(call("list"), unmet(checklist=[tick(2, ".")]), unmet())
+    )
+    assert ending(thread.run(criteria=["Tidy"])) == ("error", "stalled", 4)
+
+
+def test_zero_switches_a_rule_off(thread):
+    assert ending(thread.run(idle_turns=0, stall_turns=0, churn_turns=0, max_turns=13)) == ("capped", "max_turns", 13)
+
+
+@pytest.mark.parametrize(
+    "garbage",
+    [
+        say("Looks fine to me!"),
+        say('{"met": "false", "reason": "No."}'),
+        met(met="true"),
+        met(met=1),
+        raw_call("submit_verdict", '{"met": tr'),
+        unmet(""),
+    ],
+)
+def test_a_useless_judge_is_retried_alone_then_fails(thread, server, garbage):
+    server.script(worker=[write("done")], judge=forever(garbage))
+    assert ending(thread.run(max_turns=1)) == ("error", "judge_failed", 1)
+    assert (len(server.requests["judge"]), len(server.requests["worker"])) == (6, 2)
+
+
+def test_resume_after_judge_failures_spends_no_worker_turn(thread, server):
+    server.script(worker=[write("done")], judge=[say("Hm.")] * 6)
+    thread.run()
+    assert ending(thread.send("/goal resume")) == ("achieved", None, 1)
+    assert len(server.requests["worker"]) == 2
+
+
+def test_a_judge_that_only_makes_bad_calls_is_bounded(thread, server):
+    server.script(judge=forever(call("read", file=1)))
+    assert ending(thread.run(judge_steps=4)) == ("error", "judge_failed", 1)
+    assert len(server.requests["judge"]) == 15
+
+
+def test_a_usable_verdict_resets_the_failures(thread, server):
+    server.script(worker=churning(), judge=forever(*[say("Hm.")] * 4, unmet()))
+    assert ending(thread.run(max_turns=3)) == ("capped", "max_turns", 3)
+
+
+def test_a_turn_is_judged_after_max_turn_steps(thread, server):
+    numbers = itertools.count()
+    server.script(worker=lambda _: bash(f"echo {next(numbers)}; touch done"))
+    assert ending(thread.run(max_turn_steps=7)) == ("achieved", None, 1)
+    assert len(server.requests["worker"]) == 7
+
+
+def test_one_result_five_times_running_ends_the_turn(thread, server):
+    server.script(worker=forever(call("list")))
+    assert ending(thread.run()) == ("error", "stalled", 4)
+    assert len(server.requests["worker"]) == 20
+
+
+def test_a_blocker_is_accepted_on_its_third_consecutive_turn(thread, server):
+    def blocked(reason):
+        return [call("update_goal", status="blocked", reason=reason), say()]
+
+    server.script(worker=[*blocked("No network"), *blocked("No key") * 3])
+    goal = thread.run()
+    assert ending(goal) == ("blocked", None, 4)
+    assert "No key" in goal["stop_reason"]
+    assert "third consecutive turn" in server.requests["worker"][1].last
+    server.script(worker=[write("done")])
+    assert ending(thread.send("Here is the key")) == ("achieved", None, 5)
+
+
+def test_a_question_comes_before_a_cap(thread, server):
+    server.script(judge=[question()])
+    assert ending(thread.run(max_turns=1)) == ("waiting_user", None, 1)
+
+
+def test_resume_keeps_usage_and_turns_and_resets_the_counters(thread, server):
+    server.script(worker=forever(call("list"), say()))
+    before = thread.run()
+    after = thread.send("/goal resume")
+    assert ending(after) == ("error", "stalled", 7)
+    assert after["usage"]["input_tokens"] > before["usage"]["input_tokens"]
+
+
+def test_a_provider_failure_in_the_judge_keeps_the_finished_turn(thread, server):
+    server.script(worker=[write("done")], judge=[failure(401, "Bad key")])
+    goal = thread.run()
+    assert (*ending(goal), goal["running"]) == ("active", "provider", 1, False)
+    assert ending(thread.send("/goal resume")) == ("achieved", None, 1)
