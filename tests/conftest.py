@@ -1,16 +1,21 @@
+import compileall
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
+import psutil
+import psycopg
 import pytest
 from hypothesis import settings
 
 from goalgraph import build_graph
 from goalgraph.service import Service
+from tests.databases import postgres_server
 from tests.scripted import ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -20,6 +25,11 @@ KEY = "sk-scripted-0123456789abcdef"
 CONFIG = {"configurable": {"thread_id": "t"}}
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_sessionstart():
+    """Where Python is told not to write bytecode, each of the many processes would compile the package anew."""
+    compileall.compile_dir(ROOT / "goalgraph", quiet=1)
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +105,18 @@ def thread(server, workspace):
     return Thread(workspace)
 
 
+@pytest.fixture
+def use(thread, server):
+    """Have the worker make these calls, and return their results."""
+
+    def results(*calls):
+        server.script(worker=[sum(calls[1:], calls[0])])
+        thread.send("Go")
+        return server.requests["worker"][-1].results[-len(calls) :]
+
+    return results
+
+
 class Cli:
     def __init__(self):
         self.started = []
@@ -153,9 +175,28 @@ def make_repository(folder):
 
 
 def is_alive(pid_file):
-    import psutil
-
     try:
         return psutil.Process(int(pid_file.read_text())).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres(postgres_url, monkeypatch, environment):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    monkeypatch.setenv("GOALGRAPH_DATABASE", f"{postgres_url}/{name}")
+    return f"{postgres_url}/{name}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_database(request):
+    if request.param == "postgres":
+        request.getfixturevalue("postgres")

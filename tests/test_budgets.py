@@ -1,0 +1,154 @@
+import itertools
+import random
+import threading
+
+import pytest
+
+from goalgraph import Refused
+from goalgraph.halt import in_background
+from goalgraph.rules.commands import Order
+from tests.conftest import eventually, is_alive
+from tests.scripted import bash, call, failure, forever, met, say, spec, write
+
+PATIENT = {"stall_turns": 0, "churn_turns": 0, "idle_turns": 0}
+
+
+def busy_worker(first=None):
+    numbers = itertools.count()
+    steps = forever(*[lambda _: bash(f"seq {next(numbers)} 9999 | head -c 2000")] * 5, say())
+    return lambda request: first if first and not request.results else steps(request)
+
+
+def tokens(usage):
+    return usage["input_tokens"] + usage["output_tokens"]
+
+
+def billed(server):
+    return sum(tokens_in + tokens_out for tokens_in, tokens_out, _ in server.billed)
+
+
+@pytest.mark.parametrize("stream", ["on", "off"])
+def test_the_ledger_equals_the_servers_count_by_role(thread, server, stream):
+    server.script(worker=[failure(500), write("done")])
+    usage = thread.run(price="2,10", stream=stream)["usage"]
+    assert tokens(usage) == billed(server) and usage["unknown_requests"] == 0
+    assert usage["cost"] == pytest.approx((2 * usage["input_tokens"] + 10 * usage["output_tokens"]) / 1e6)
+    assert usage["by_role"]["judge"]["input_tokens"] == server.requests["judge"][0].tokens
+    assert usage == thread.journal.view().goal["usage"]
+
+
+def test_a_token_budget_is_mostly_used_and_never_passed(thread, server):
+    server.script(worker=busy_worker())
+    goal = thread.run(max_tokens="200k", **PATIENT)
+    assert (goal["status"], goal["stop_cause"]) == ("capped", "max_tokens")
+    assert 160_000 <= tokens(goal["usage"]) == billed(server) <= 200_000
+
+
+def test_a_budget_leaves_room_for_a_last_judgment(thread, server):
+    numbers = itertools.count()
+    server.script(worker=lambda _: bash(f"touch done; seq {next(numbers)} 9999 | head -c 2000"))
+    assert thread.run(max_tokens="200k")["status"] == "achieved"
+
+
+def test_a_cost_budget_at_list_prices(thread, server):
+    server.script(worker=busy_worker())
+    goal = thread.run(model="gpt-4o", max_cost="$0.10", **PATIENT)
+    cost = sum(2.5 * tokens_in + 10 * tokens_out for tokens_in, tokens_out, _ in server.billed) / 1e6
+    assert goal["stop_cause"] == "max_cost" and 0.05 < cost <= 0.10 and goal["usage"]["cost"] == pytest.approx(cost)
+
+
+def test_max_cost_needs_a_price(thread, server, cli):
+    with pytest.raises(Refused, match="`price`"):
+        thread.run(model="gpt-4o", judge_model="unheard-of", max_cost=1)
+    assert not server.requests
+    thread.run()
+    assert "`price`" in cli("budget", "t", "max_cost=1", code=2).stderr
+    assert thread.send("/goal budget max_cost=1")["max_cost"] is None and "`price`" in thread.reply
+
+
+def test_what_cannot_fit_is_not_sent(thread, server):
+    assert thread.run(max_tokens=500)["stop_cause"] == "max_tokens" and not server.requests
+
+
+def test_a_spent_budget_is_raised_and_the_goal_resumed(thread, server, cli):
+    server.script(worker=busy_worker())
+    before = thread.run(max_tokens="30k", **PATIENT)
+    sent = len(server.billed)
+    assert "max_tokens=30,000 is used up" in cli("resume", "t", code=2).stderr
+    assert cli.json("budget", "t", "max_tokens=1M")["status"] == "capped" and len(server.billed) == sent
+    server.script(worker=[write("done")])
+    after = cli.json("resume", "t")
+    assert tokens(before["usage"]) < tokens(after["usage"]) == billed(server)
+
+
+def test_a_budget_is_changed_on_a_running_goal(thread, server):
+    server.script(worker=[lambda _: thread.journal.post(Order("budget", "max_turns=0")) and say(), write("done")])
+    assert thread.run(max_turns=1)["status"] == "achieved"
+
+
+def test_max_time_kills_a_running_command(thread, server, workspace):
+    server.script(worker=[bash("echo $$ > pid; exec sleep 600")])
+    goal = thread.run(max_time=2)
+    assert goal["stop_cause"] == "max_time" and goal["usage"]["active_seconds"] >= 2 and not is_alive(workspace / "pid")
+    assert thread.send("/goal resume")["usage"]["active_seconds"] == goal["usage"]["active_seconds"]
+
+
+def test_missing_usage_is_unknown_and_keeps_its_reservation(thread, server, cli):
+    server.script(worker=forever(call("list").but(receipt=False)))
+    goal = thread.run(max_tokens="50k", refine="off")
+    assert goal["stop_cause"] == "max_tokens" and goal["usage"]["unknown_requests"] == len(server.requests["worker"])
+    assert goal["usage"]["cost"] is None
+    for view in ("status", "report"):
+        assert "usage unknown" in cli(view, "t").stdout
+
+
+def test_a_late_receipt_goes_to_the_goal_that_sent_it(thread, server):
+    replaced = threading.Event()
+    server.script(worker=[lambda _: replaced.wait(30) and say()])
+    run = in_background(lambda: thread.run(refine="off"))
+    eventually(lambda: server.requests["worker"])
+    thread.journal.post(Order("clear"))
+    assert run.result(30)["usage"]["unknown_requests"] == 1
+    second = thread.run(checks=["true"])
+    replaced.set()
+    eventually(lambda: thread.journal.goals()[0]["usage"]["unknown_requests"] == 0)
+    first, again = thread.journal.goals()
+    assert first["usage"]["input_tokens"] == server.requests["worker"][0].tokens and again["usage"] == second["usage"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_mix_of_faults_pauses_and_crashes_overspends(thread, server, cli, seed):
+    chance, crashes = random.Random(seed), seed % 5 == 0
+    limit, by_cost = chance.choice([9_000, 25_000, 60_000]), chance.random() < 0.4
+
+    def unreliable(*replies):
+        def reply(request):
+            roll = chance.random()
+            if roll < 0.06:
+                thread.journal.post(Order("pause"))
+            elif roll < 0.2 and crashes:
+                cli.started[-1].kill()
+            good = chance.choice(replies).but(delay=chance.random() / 50)
+            faults = [failure(503), good.but(receipt=False), good.but(drop=True), say("word " * 20_000)]
+            return chance.choice(faults) if chance.random() < 0.15 else good
+
+        return reply
+
+    looking = bash("seq $RANDOM 99999 | head -c 1500")
+    server.script(
+        worker=unreliable(looking, looking, say()),
+        judge=unreliable(looking, met()),
+        refiner=unreliable(looking, spec()),
+    )
+    budget = {"max_cost": limit * 3 / 1e6, "price": "3,3"} if by_cost else {"max_tokens": limit}
+    if crashes:
+        cli.start_goal(*(f"--{name.replace('_', '-')}={it}" for name, it in (budget | PATIENT).items())).wait()
+    else:
+        thread.run(**budget, **PATIENT)
+    while thread.journal.view().goal["status"] != "capped":
+        cli("resume", "t", code=None) if crashes else thread.send("/goal resume")
+    usage = thread.journal.view().goal["usage"]
+    receipts = sum(tokens_in + tokens_out for tokens_in, tokens_out, was_sent in server.billed if was_sent)
+    assert billed(server) <= limit
+    assert tokens(usage) <= receipts
+    assert tokens(usage) == receipts or usage["unknown_requests"] > sum(not was_sent for *_, was_sent in server.billed)

@@ -1,0 +1,129 @@
+import codecs
+import os
+
+import pytest
+
+from tests.conftest import KEY, put
+from tests.scripted import bash, call, raw_call, write
+
+TEXT = "Grüße aus Köln, où il fait très beau\nprice = 5\nlast line\n"
+SAVED_AS = {
+    "clean": lambda text: text.encode(),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_works_however_it_was_saved(use, workspace, form):
+    put(workspace, {"a.txt": SAVED_AS[form](TEXT)})
+    (workspace / "a.txt").chmod(0o751)
+    read, grep, _ = use(
+        call("read", path="a.txt"),
+        call("grep", pattern="^Grüße|= 5$"),
+        call("edit", path="a.txt", old="5\nlast", new="6 €\nmore\nlast"),
+    )
+    assert read == TEXT.rstrip()
+    assert grep == "a.txt:1:Grüße aus Köln, où il fait très beau\na.txt:2:price = 5"
+    assert (workspace / "a.txt").read_bytes() == SAVED_AS[form](TEXT.replace("5\n", "6 €\nmore\n"))
+    assert (workspace / "a.txt").stat().st_mode & 0o777 == 0o751
+
+
+def test_edit_leaves_mixed_line_ends_alone(use, workspace):
+    put(workspace, {"a": "one\r\ntwo\nthree\r\n"})
+    use(call("edit", path="a", old="two", new="2"))
+    assert (workspace / "a").read_bytes() == b"one\r\n2\nthree\r\n"
+
+
+@pytest.mark.parametrize(
+    ("bad", "advice"),
+    [
+        (call("edit", path="a", old="x", new="y"), "occurs 2 times"),
+        (call("edit", path="a", old="z", new="y"), "occurs 0 times"),
+        (call("edit", path="binary", old="x", new="y"), "not text"),
+        (call("read", path="missing"), "There is no file missing"),
+        (call("read", path="."), "Use `list`"),
+        (call("read", path="pipe"), "There is no file"),
+        (call("read", path="a\0b"), "null"),
+        (call("read", file="a"), "Call it as read(path, offset?, limit?)"),
+        (call("grep", pattern="("), "Not a valid regular expression"),
+        (call("teleport"), "The tools are: write"),
+        (raw_call("read", '{"path": '), "not a valid JSON object"),
+        (raw_call("read", "[1]"), "not a valid JSON object"),
+        (raw_call("read", '{"path": "a", "offset": 1' + "0" * 30 + "}"), "only 1 lines"),
+        (write("a/b"), "Error"),
+        (write("new/"), "mkdir"),
+    ],
+)
+def test_a_bad_call_is_told_how_to_fix_it(use, workspace, bad, advice):
+    put(workspace, {"a": "x x", "binary": b"x\0\1\2"})
+    os.mkfifo(workspace / "pipe")
+    [result] = use(bad)
+    assert result.startswith("Error") and advice in result
+    assert (workspace / "a").read_text() == "x x"
+
+
+def test_file_tools_stay_inside_the_workspace(use, workspace, tmp_path):
+    put(tmp_path, {"outside/secret": "private"})
+    (workspace / "link").symlink_to(tmp_path / "outside")
+    (workspace / "file-link").symlink_to(tmp_path / "outside/secret")
+    paths = ["../outside/secret", str(tmp_path / "outside/secret"), "link/secret", "file-link"]
+    attempts = [
+        it for path in paths for it in (call("read", path=path), write(path), call("grep", pattern=".", path=path))
+    ]
+    *refusals, grep = use(*attempts, call("list", path="link"), call("grep", pattern="private"))
+    assert all("outside the workspace" in refusal for refusal in refusals)
+    assert grep == "No matches."
+    assert (tmp_path / "outside/secret").read_text() == "private"
+
+
+def test_long_files_and_long_lines_are_paged(use, workspace):
+    put(workspace, {"lines": "".join(f"line {n}\n" for n in range(1, 5001)), "minified": "a" * 50_000 + "END"})
+    first, later, _, end = use(
+        call("read", path="lines", limit=2),
+        call("read", path="lines", offset=5000),
+        call("read", path="minified"),
+        call("read", path="minified", offset=13),
+    )
+    assert first == "line 1\nline 2\n[Lines 1-2 of 5000. Go on with offset=3.]"
+    assert later == "line 5000" and end.endswith("aEND")
+
+
+def test_list_glob_and_grep(use, workspace):
+    put(
+        workspace,
+        {"src/a.py": "hit", "src/deep/b.py": "hit", "c.md": "hit", "node_modules/d.py": "hit", "e.bin": b"hit\0"},
+    )
+    put(workspace, {os.fsdecode(b"odd\xff.md"): "hit"})
+    assert use(
+        call("list", path="src"),
+        call("glob", pattern="*.py"),
+        call("glob", pattern="deep/*", path="src"),
+        call("grep", pattern="hit"),
+        call("read", path="e.bin"),
+    ) == [
+        "a.py\ndeep/",
+        "src/a.py\nsrc/deep/b.py",
+        "src/deep/b.py",
+        "c.md:1:hit\nodd?.md:1:hit\nsrc/a.py:1:hit\nsrc/deep/b.py:1:hit",
+        "A binary file of 4 bytes.",
+    ]
+
+
+def test_a_providers_key_reaches_no_command_request_or_store(use, thread, server, workspace, tmp_path):
+    put(workspace, {".env": f"KEY={KEY}\n"})
+    environment, read, _, _ = use(
+        bash(f"env; cat /proc/{os.getpid()}/environ"),
+        call("read", path=".env"),
+        bash("cat .env; seq 20000"),
+        write(".env", "KEY=[key removed by goalgraph]\n"),
+    )
+    thread.send(f"My key is {KEY}")
+    assert "OPENAI_API_KEY=" not in environment and "environ: Permission denied" in environment
+    assert read == "KEY=[key removed by goalgraph]" and KEY in (workspace / ".env").read_text()
+    assert not any(KEY in request.text for request in server.requests["worker"])
+    assert not any(KEY.encode() in file.read_bytes() for file in (tmp_path / "home").rglob("*") if file.is_file())

@@ -1,0 +1,160 @@
+"""`diff` and `rollback`."""
+
+import os
+import subprocess
+
+import pytest
+
+from goalgraph import Refused, StorageError
+from goalgraph.service import Service
+from tests.conftest import git, make_repository, put
+from tests.scripted import bash, say, write
+
+FILES = {"keep.txt": "keep\r\n", "edit.txt": "old\n", "gone/deep.txt": "gone\n", ".gitattributes": "* text=auto\n"}
+
+
+def contents(folder):
+    paths = (path for path in folder.rglob("*") if ".git" not in path.parts and (path.is_symlink() or path.is_file()))
+    return {
+        str(path.relative_to(folder)): (
+            os.readlink(path) if path.is_symlink() else path.read_bytes(),
+            path.lstat().st_mode,
+        )
+        for path in paths
+    }
+
+
+def roll_back(turn, which=None):
+    service = Service({})
+    return service.roll_back(journal := service.find("t"), service.goal_of(journal, which), str(turn))
+
+
+def diff():
+    service = Service({})
+    return service.diff(journal := service.find("t"), service.goal_of(journal)).decode()
+
+
+@pytest.fixture(params=["plain", "repository", "worktree", "subfolder", "nested repository"])
+def folder(request, thread, workspace, tmp_path):
+    folder = workspace / "sub" if request.param == "subfolder" else workspace
+    put(folder, FILES | {'odd "name"\n\\.txt': "odd", ":colon": "odd"})
+    (folder / "link").symlink_to("keep.txt")
+    if request.param == "nested repository":
+        make_repository(folder / "gone")
+    if request.param != "plain":
+        make_repository(workspace)
+    if request.param == "worktree":
+        git(workspace, "worktree", "add", "-q", folder := tmp_path / "worktree")
+    (folder / "gone/deep.txt").chmod(0o600)
+    thread.workspace = folder
+    return folder
+
+
+def test_each_turn_can_be_restored_and_a_rollback_undone(thread, server, workspace, folder):
+    before, repository = (
+        contents(folder),
+        {path: path.read_bytes() for path in workspace.glob(".git/**/*") if path.is_file()},
+    )
+    server.script(
+        worker=[
+            write("edit.txt", "new\n"),
+            say(),
+            bash("rm gone/deep.txt odd* link; chmod +x keep.txt") + write("a/done"),
+        ]
+    )
+    thread.run(checks=["test -e a/done"])
+    after = contents(folder)
+    assert "--- a/edit.txt\n+++ b/edit.txt\n@@ -1 +1 @@\n-old\n+new\n" in diff() and "--- a/gone/deep.txt" in diff()
+    roll_back(1)
+    assert contents(folder) == before | {"edit.txt": after["edit.txt"]} and not (folder / "a").exists()
+    roll_back("undo")
+    assert contents(folder) == after
+    roll_back(0)
+    assert contents(folder) == before
+    assert repository == {path: path.read_bytes() for path in workspace.glob(".git/**/*") if path.is_file()}
+
+
+def test_rollback_never_loses_a_file_that_no_snapshot_holds(thread, server, workspace):
+    put(workspace, {".gitignore": ".env\n*.log\n", ".env": "secret", "grows": "small", "becomes-folder": "file"})
+    put(workspace, {"shrinks": b"0" * 10_000_001})
+    changes = (
+        "echo '*.log' > .gitignore; echo > shrinks; rm becomes-folder; mkdir becomes-folder; touch becomes-folder/a.log"
+    )
+    server.script(
+        worker=[bash(f"{changes}; head -c 10000001 /dev/zero | tee grows > new-and-large; touch new.log done")]
+    )
+    thread.run()
+    restored = roll_back(0)
+    assert (restored.written, restored.removed, restored.left) == (
+        [".gitignore"],
+        ["done"],
+        ["becomes-folder", "grows"],
+    )
+    for kept in (".env", "shrinks", "new-and-large", "new.log", "becomes-folder/a.log"):
+        assert (workspace / kept).exists()
+
+
+def test_rollback_does_not_write_through_a_link(thread, server, workspace, tmp_path):
+    put(workspace, {"data/a": "inside"})
+    put(tmp_path, {"outside/a": "outside"})
+    server.script(worker=[bash("rm -r data; ln -s ../outside data; echo data > .gitignore; touch done")])
+    thread.run()
+    assert roll_back(0).left == ["data/a"] and (tmp_path / "outside/a").read_text() == "outside"
+
+
+def test_the_users_later_work_is_snapshotted_before_a_rollback(thread, server, workspace):
+    thread.run(checks=["true"])
+    put(workspace, {"mine": "later"})
+    assert roll_back(0).removed == ["mine"] and diff() == ""
+    roll_back("undo")
+    assert (workspace / "mine").read_text() == "later"
+
+
+def test_a_subfolder_follows_its_repositorys_ignore_rules(thread, server, workspace):
+    put(workspace, {".gitignore": "*.log\n", "sub/a": "a"})
+    make_repository(workspace)
+    thread.workspace = workspace / "sub"
+    server.script(worker=[write("x.log") + write("done")])
+    thread.run()
+    assert "done" in diff() and "x.log" not in diff()
+
+
+def test_an_open_goals_diff_is_a_patch_up_to_now(thread, server, workspace, cli):
+    put(workspace, {"a": "old\r\n"})
+    server.script(worker=[write("a", "new\r\n")])
+    thread.run()
+    put(workspace, {"b": "by hand\n"})
+    patch = cli.start("diff", text=False).communicate()[0]
+    assert "Removed 1 file: b" in cli("rollback", "0").stdout
+    subprocess.run(["git", "apply"], input=patch, check=True, capture_output=True)
+    assert [(workspace / name).read_bytes() for name in "ab"] == [b"new\r\n", b"by hand\n"]
+
+
+def test_an_earlier_goal_can_be_rolled_back(thread, server, workspace):
+    server.script(worker=[write("first"), say(), write("second")])
+    thread.run(checks=["true"])
+    thread.run(checks=["true"])
+    with pytest.raises(Refused, match="from 0"):
+        roll_back(2)
+    assert roll_back(0, which="1").removed == ["first", "second"]
+
+
+def test_past_a_gigabyte_snapshots_are_off_and_tampering_is_still_seen(thread, server, workspace):
+    put(workspace, {"data/a": "a", "data/same": "x", "tests/test_a.py": "assert one\n"})
+    for number in range(101):
+        with (workspace / f"sparse-{number}").open("wb") as file:
+            file.truncate(10_000_000)
+    server.script(worker=[write("data/a") + write("data/same") + write("tests/test_a.py")])
+    assert thread.run(protect=["data/"], max_turns=1)["tampered"] == ["data/a"]
+    assert "-assert one" in server.requests["judge"][0].text and "Snapshots are off" in thread.log("notice")[1]
+    with pytest.raises(Refused, match="Snapshots are off"):
+        roll_back(0)
+
+
+def test_a_lost_baseline_is_an_error_and_never_a_clean_slate(thread, server, tmp_path):
+    server.script(worker=[write("data/a") + write("done")])
+    thread.run(protect=["data/"])
+    next((tmp_path / "home").glob("threads/*/baseline-*")).unlink()
+    with pytest.raises(StorageError, match="tampering could go unseen"):
+        thread.send("/goal verify")
+    assert thread.send("/goal clear")["status"] == "cleared"

@@ -1,0 +1,80 @@
+import json
+import resource
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from goalgraph import StorageError
+from goalgraph.halt import in_background
+from goalgraph.rules.commands import Order
+from goalgraph.service import Service
+from tests.conftest import eventually, is_alive
+from tests.scripted import bash, forever, write
+
+
+def test_state_is_readable_by_its_owner_only(thread, tmp_path):
+    thread.run(checks=["true"])
+    assert [(tmp_path / "home" / name).stat().st_mode & 0o077 for name in (".", "goalgraph.db", "threads")] == [0] * 3
+
+
+def test_a_newer_format_is_refused(either_database, cli):
+    Service({}).database.execute("UPDATE journal_format SET version = 99")
+    assert "storage format 99" in cli("list", code=1).stderr
+
+
+def test_a_damaged_database_is_named_and_left_alone(cli, tmp_path):
+    (tmp_path / "home").mkdir()
+    (database := tmp_path / "home/goalgraph.db").write_bytes(b"not a database" * 1000)
+    assert f"Cannot use {database}" in cli("list", code=1).stderr
+    assert database.read_bytes() == b"not a database" * 1000
+
+
+def test_a_full_disk_gives_a_clear_error_and_the_goal_goes_on_later(cli, server, tmp_path):
+    def fill_at_a_megabyte():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+
+    server.script(worker=forever(bash("head -c 5000 /dev/urandom | base64")))
+    flags = ["--check", "test -e done", "--thread", "t", "--on-unknown", "notify", "--quiet"]
+    assert "Cannot use" in cli("run", "Go", *flags, code=1, preexec_fn=fill_at_a_megabyte).stderr
+    assert sqlite3.connect(tmp_path / "home/goalgraph.db").execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    server.script(worker=[write("done")])
+    assert cli.json("resume", "t")["status"] == "achieved"
+
+
+def test_twenty_processes_share_one_database_under_status_and_pause(cli, server):
+    server.script(worker=forever(bash("date +%N").but(delay=0.1)))
+    processes = [cli.start_goal("--sandbox", "off", "--refine", "off", thread=f"t{number}") for number in range(20)]
+    service = Service({})
+    eventually(lambda: sum(bool(view.goal and view.goal["running"]) for _, view in service.threads()) == 20, 180)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(goal["running"] for goal in pool.map(lambda n: cli.json("status", f"t{n}"), range(4)))
+        list(pool.map(lambda number: cli("pause", f"t{number}"), range(20)))
+    for process in processes:
+        out, err = process.communicate(timeout=60)
+        assert (process.returncode, json.loads(out)["status"]) == (5, "paused"), err
+
+
+def test_commands_reach_a_run_on_postgres(postgres, thread, server, cli, tmp_path):
+    server.script(worker=[bash("printf 'nul\\0'"), bash("sleep 600"), write("done")])
+    run = in_background(thread.run)
+    eventually(lambda: len(server.requests["worker"]) == 2)
+    assert cli.json("status", "t")["running"]
+    assert Service({}).control(thread.journal, Order("pause")).goal["status"] == run.result(30)["status"] == "paused"
+    assert thread.send("/goal resume")["status"] == "achieved" and thread.log("result")[0] == "nul\0"
+    Service({}).delete(thread.journal)
+    assert cli.json("list") == [] and not (tmp_path / "home/goalgraph.db").exists()
+
+
+def test_a_run_that_loses_postgres_stops_its_command_and_can_go_on(postgres, thread, server, workspace):
+    server.script(worker=[bash("echo $$ > pid.new; mv pid.new pid; exec sleep 600"), write("done")])
+    run = in_background(lambda: thread.run(on_unknown="notify"))
+    eventually((workspace / "pid").exists)
+    with psycopg.connect(postgres) as connection:
+        others = "datname = current_database() AND pid != pg_backend_pid()"
+        connection.execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
+    with pytest.raises(StorageError):
+        run.result(30)
+    assert not is_alive(workspace / "pid")
+    assert thread.send("/goal resume")["status"] == "achieved"

@@ -1,0 +1,89 @@
+"""A real `langgraph dev`, driven through langgraph-sdk."""
+
+import json
+import os
+import signal
+import subprocess
+
+import httpx
+import pytest
+from langgraph_sdk import get_sync_client
+
+from goalgraph.service import Service
+from tests.conftest import BIN, ROOT, eventually
+from tests.databases import free_port
+from tests.scripted import bash, question, say, write
+
+
+class DevServer:
+    def __init__(self, folder):
+        """In a folder of its own, since it leaves files where it runs."""
+        self.folder, self.process = folder, None
+        config = (ROOT / "langgraph.json").read_text().replace('"./', f'"{ROOT}/')
+        (folder / "langgraph.json").write_text(json.dumps(json.loads(config)))
+
+    def start(self):
+        url = f"http://127.0.0.1:{(port := free_port())}"
+        quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "1", "LANGSMITH_TRACING": "false"}
+        command = [BIN / "langgraph", "dev", "--no-browser", "--no-reload", "--host", "127.0.0.1", "--port", str(port)]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, env=os.environ | quiet, stdout=log, stderr=log, start_new_session=True
+            )
+
+        def is_up():
+            assert self.process.poll() is None, (self.folder / "log").read_text()
+            try:
+                return httpx.get(f"{url}/ok").is_success
+            except httpx.TransportError:
+                return False
+
+        eventually(is_up, 120)
+        return get_sync_client(url=url, api_key=None)
+
+    def kill(self):
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+
+@pytest.fixture
+def dev(server, tmp_path):
+    (folder := tmp_path / "dev").mkdir()
+    yield (dev_server := DevServer(folder))
+    dev_server.kill()
+
+
+def test_studio_draws_runs_parks_resumes_and_survives_a_crash(dev, server, workspace, cli):
+    client = dev.start()
+    [assistant] = client.assistants.search(graph_id="goalgraph")
+    edges = client.assistants.get_graph(assistant["assistant_id"])["edges"]
+    loop = {(edge["source"], edge["target"]) for edge in edges if edge.get("conditional")}
+    assert {("worker", "act"), ("refine", "judge"), ("judge", "worker"), ("judge", "ask"), ("ask", "worker")} <= loop
+    schemas = client.assistants.get_schemas(assistant["assistant_id"])
+    assert {"messages", "objective", "checks"} <= schemas["input_schema"]["properties"].keys()
+    assert "judge's model" in schemas["context_schema"]["properties"]["judge_model"]["description"]
+
+    thread_id = client.threads.create()["thread_id"]
+    server.script(worker=[say(), bash("echo once >> effect; sleep 600"), write("done")], judge=[question()])
+    goal, form = {"objective": "Go", "checks": ["test -e done"]}, {"workspace": str(workspace), "judge_model": "stern"}
+    modes = ["values", "updates", "messages-tuple", "custom", "debug"]
+    parts = list(client.runs.stream(thread_id, "goalgraph", input=goal, context=form, stream_mode=modes))
+    assert "error" not in [part.event for part in parts]
+    assert [part.data["goal"]["status"] for part in parts if part.event == "custom" and "goal" in part.data][
+        -1
+    ] == "waiting_user"
+    assert client.threads.get_state(thread_id)["interrupts"][0]["value"]["question"] == "Which one?"
+    assert "ask_user" in server.requests["worker"][0].tools and server.requests["judge"][0].body["model"] == "stern"
+    assert cli.json("status", thread_id)["status"] == "waiting_user"
+
+    client.runs.create(thread_id, "goalgraph", command={"resume": "First"})
+    eventually((workspace / "effect").exists)
+    dev.kill()
+    assert not Service({}).find(thread_id).view().running
+    client = dev.start()
+    chat = {"messages": [{"type": "human", "content": [{"type": "text", "text": "/goal resume"}]}]}
+    eventually(lambda: not client.threads.search(status="busy"))
+    assert client.runs.wait(thread_id, "goalgraph", input=chat, if_not_exists="create")["goal"]["unknown_effects"]
+    assert client.runs.wait(thread_id, "goalgraph", command={"resume": "resolved"})["goal"]["status"] == "achieved"
+    assert (workspace / "effect").read_text() == "once\n"
