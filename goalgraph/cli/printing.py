@@ -10,7 +10,7 @@ from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import clip, one_line, printable
 from goalgraph.store.journal import View
-from goalgraph.store.transcript import CallEntry, Entry
+from goalgraph.store.transcript import Entry
 
 _EXIT_CODES = {"achieved": 0, "waiting_user": 3, "blocked": 3, "capped": 4, "paused": 5, "cleared": 5}
 _COLOURS = {"user": "cyan", "spec": "blue", "verdict": "magenta", "refusal": "red", "broken": "red", "stop": "yellow"}
@@ -41,12 +41,10 @@ def print_outcome(view: View, as_json: bool) -> None:
         print_json(view.goal)
 
 
-def show_call(call: CallEntry, limit: int) -> str:
-    arguments = call["arguments"]
-    main = next(
-        (str(arguments[name]) for name in ("command", "pattern", "path", "query", "url") if name in arguments), ""
-    )
-    return f"{call['tool']} {one_line(main or json.dumps(arguments, ensure_ascii=False), limit)}"
+def show_call(tool: str, arguments: dict[str, Any], *, whole: bool = False) -> str:
+    gists = [str(arguments[name]) for name in ("command", "pattern", "path", "query", "url") if name in arguments]
+    everything = json.dumps(arguments, ensure_ascii=False)
+    return f"{tool} {everything if whole else one_line([*gists, everything][0], 140)}"
 
 
 def print_entry(entry: Entry, *, whole: bool, err: bool = False) -> None:
@@ -63,8 +61,7 @@ def print_entry(entry: Entry, *, whole: bool, err: bool = False) -> None:
     elif text and (whole or kind != "continuation"):
         say(_LABELS.get(kind, "") + (text if whole else clip(text, 4000)), err=err, fg=_COLOURS.get(kind))
     for call in entry.get("calls", []):
-        shown = f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)}" if whole else show_call(call, 140)
-        say(f"  → {shown}", err=err, bold=True)
+        say(f"  → {show_call(call['tool'], call['arguments'], whole=whole)}", err=err, bold=True)
 
 
 class Progress:
@@ -88,6 +85,8 @@ class Progress:
                 self._show_goal(event["goal"])
             elif kind == "check":
                 say(f"  checking: {one_line(event['command'], 140)}", err=True, dim=True)
+            elif kind == "look":
+                say(f"  judge: {show_call(event['tool'], event['arguments'])}", err=True, dim=True)
             else:
                 print_entry(event["entry"], whole=False, err=True)
 

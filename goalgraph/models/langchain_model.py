@@ -27,7 +27,8 @@ class LangChainModel:
         self.has_list_price = getattr(model, "service_tier", None) in (None, "default", "standard_only")
 
         # Streaming repairs half a tool call into a whole one, and the ledger must see every attempt.
-        changes: dict[str, Any] = {"disable_streaming": True} | ({"max_retries": 0} if "max_retries" in fields else {})
+        wanted = {"disable_streaming": True, "streaming": False, "max_retries": 0}
+        changes: dict[str, Any] = {name: value for name, value in wanted.items() if name in fields}
         if client := getattr(model, "root_client", None):
             client = client.with_options(max_retries=0)
             changes |= {"root_client": client, "client": client.chat.completions}

@@ -1,5 +1,6 @@
 """Making a request fit a model's context window."""
 
+import math
 import string
 from collections.abc import Sequence
 
@@ -16,7 +17,7 @@ def estimate_text(text: str) -> int:
     """Tokens, erring high: to a small tokenizer, a digit, a sign or a byte of another script is nearly one each."""
     data = text.encode(errors="replace")
     other = len(data.translate(None, _WORDS))
-    return int((len(data) - other) / 4 + other * 0.8)
+    return math.ceil((len(data) - other) / 4 + other * 0.8)
 
 
 def estimate(messages: Sequence[BaseMessage]) -> int:

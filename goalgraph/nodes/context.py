@@ -28,7 +28,6 @@ def briefing(step: Step) -> str:
     return render(
         "worker",
         goal=step.open_goal,
-        root=step.run.journal.workspace,
         attended=step.settings.attended and not step.run.crew.has_own_worker,
         judge_has_shell=step.settings.sandbox,
         unknown_effects=list(step.run.unknown.values()),

@@ -1,6 +1,5 @@
 """A whole turn by the user's own agent, as one opaque call."""
 
-import asyncio
 import contextvars
 from dataclasses import replace
 from typing import Any
@@ -19,6 +18,7 @@ from goalgraph.nodes.step import Step
 from goalgraph.rules.goal import stopped
 from goalgraph.store.transcript import new_id
 from goalgraph.tools.commands import run_command
+from goalgraph.tools.event_loop import complete
 from goalgraph.tools.tool import MAX_RESULT_CHARS
 
 
@@ -77,7 +77,7 @@ def _invoke(step: Step, agent: Runnable[Any, Any], messages: list[BaseMessage]) 
         return (
             agent.invoke(given, config)
             if getattr(graph, "checkpointer", None)
-            else asyncio.run(agent.ainvoke(given, config))
+            else complete(agent.ainvoke(given, config))
         )
 
     try:

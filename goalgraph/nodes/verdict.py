@@ -38,6 +38,7 @@ def _inquire(step: Step, goal: Goal, changes: Sequence[Change], view_chars: int)
     run, view = step.run, _view(step.messages, view_chars)
     desk, kit = run.desk("judge", step.halt), inspection_kit(step.settings, search_calls)
     inquiry = Inquiry(run.crew.models["judge"], run.caller(goal), desk, kit, "submit_verdict", Verdict)
+    inquiry.on_call = lambda call: run.emit("look", tool=call.name, arguments=call.arguments)
     seen = Seen(inquiry.looks, view, desk.root)
 
     def objection(verdict: Verdict) -> str | None:

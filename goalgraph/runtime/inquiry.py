@@ -34,6 +34,7 @@ class Inquiry(Generic[T]):
     submit_name: str
     form: type[T]
     from_prose: Callable[[str], T] | None = None
+    on_call: Callable[[Call], None] = lambda _: None
     looks: list[Evidence] = field(default_factory=list)
 
     def run(self, case: Sequence[BaseMessage], objection: Callable[[T], str | None] = lambda _: None) -> T:
@@ -81,6 +82,7 @@ class Inquiry(Generic[T]):
     def _answer(self, call: Call, kit: Kit, complaint: str | None) -> ToolMessage:
         if call.name == self.submit_name:
             return ToolMessage(complaint or "", tool_call_id=call.id)
+        self.on_call(call)
         try:
             result = find_tool(call, kit).run(replace(self.desk, record_id=call.record_id), call.arguments)
         except Refused as refusal:

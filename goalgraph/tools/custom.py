@@ -1,6 +1,5 @@
 """The user's own LangChain tools. They run unsandboxed, and count as having effects."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel, ConfigDict
 
 from goalgraph.rules.errors import Refused
+from goalgraph.tools.event_loop import complete
 from goalgraph.tools.tool import Desk, Result, Tool, error
 
 
@@ -43,5 +43,5 @@ def custom_tool(given: BaseTool | Callable[..., Any]) -> Tool:
 def _invoke(tool: Runnable[Any, Any], arguments: Mapping[str, Any], call_id: str) -> str:
     call = {"type": "tool_call", "id": call_id, "name": tool.name, "args": dict(arguments)}
     is_async_only = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
-    answer = asyncio.run(tool.ainvoke(call)) if is_async_only else tool.invoke(call)
+    answer = complete(tool.ainvoke(call)) if is_async_only else tool.invoke(call)
     return str(getattr(answer, "text", answer))

@@ -22,7 +22,7 @@ def inspection_kit(settings: Settings, *more: Tool) -> Kit:
 
 
 def worker_kit(settings: Settings, goal: Goal | None, custom: Sequence[Tool]) -> Kit:
-    tools = [*_looking(settings), writing.write, writing.edit, commands.bash, commands.wait, commands.kill]
+    tools = [writing.write, writing.edit, commands.bash, *_looking(settings), commands.wait, commands.kill]
     tools.append(plan.update_goal if goal else plan.create_goal)
     if goal and settings.attended:
         tools.append(plan.ask_user)

@@ -3,14 +3,29 @@
 The only user of nono-py, which applies Landlock on Linux and Seatbelt on macOS.
 """
 
+import ctypes
 import json
 import os
 import sys
+from importlib.util import find_spec, module_from_spec
 
-from nono_py import AccessMode, CapabilitySet, apply
+_PR_CAPBSET_DROP = 24
+_SYS_PTRACE, _SYS_ADMIN, _PERFMON = 19, 21, 38
+
+
+def drop_insight() -> None:
+    """These capabilities let root read another process's environment, keys included, whatever Landlock says."""
+    if sys.platform == "linux" and os.geteuid() == 0:
+        for capability in (_SYS_PTRACE, _SYS_ADMIN, _PERFMON):
+            ctypes.CDLL(None).prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
 
 
 def confine(writable: list[str]) -> None:
+    # The package's __init__ takes ten times as long to import as its compiled core, which is all that is needed.
+    if package := find_spec("nono_py"):
+        sys.modules["nono_py"] = module_from_spec(package)
+    from nono_py._nono_py import AccessMode, CapabilitySet, apply
+
     allowed = CapabilitySet()
     allowed.allow_path("/", AccessMode.READ)
     for path in filter(os.path.exists, writable):
@@ -19,5 +34,6 @@ def confine(writable: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    drop_insight()
     confine(json.loads(sys.argv[1]))
     os.execv(sys.argv[2], sys.argv[2:])

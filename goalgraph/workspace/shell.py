@@ -38,12 +38,14 @@ class _Helper:
         with theirs:
             streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
             self.process = sandbox.start_helper("serve", theirs.fileno(), **streams)
+        assert self.process.stderr
+        self._complaints = self.process.stderr
         self._replies = self.socket.makefile("rb", buffering=0)
         self.is_ready = False
 
     def wait_until_ready(self) -> None:
         if not self.is_ready and not self.reply():
-            cause = self.process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
+            cause = self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise Refused(f"No sandbox is to be had here ({cause}). To run commands unconfined, set sandbox=off.")
         self.is_ready = True
 
@@ -58,7 +60,8 @@ class _Helper:
         self.socket.close()
         if not self.is_ready:
             self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self._complaints.close()
 
 
 class Shell:
