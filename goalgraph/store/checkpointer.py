@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -9,10 +10,14 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from goalgraph.store.database import Database
 from goalgraph.store.sqlite import SqliteDatabase
+
+_COMPRESSED = "+zlib"
+_WORTH_COMPRESSING = 400
 
 
 class ThreadedSaver(BaseCheckpointSaver[Any]):
@@ -38,11 +43,24 @@ class ThreadedSaver(BaseCheckpointSaver[Any]):
         return await asyncio.to_thread(self.get_delta_channel_history, **query)
 
 
+class Compressing(JsonPlusSerializer):
+    """Postgres compresses long values itself; SQLite does not."""
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        kind, data = super().dumps_typed(obj)
+        return (kind + _COMPRESSED, zlib.compress(data, 1)) if len(data) > _WORTH_COMPRESSING else (kind, data)
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        kind, blob = data
+        is_compressed = kind.endswith(_COMPRESSED)
+        return super().loads_typed((kind.removesuffix(_COMPRESSED), zlib.decompress(blob)) if is_compressed else data)
+
+
 class SharedSqliteSaver(ThreadedSaver, SqliteSaver):
     """Uses the journal's connection, so that neither waits on the other's file lock."""
 
     def __init__(self, database: SqliteDatabase) -> None:
-        super().__init__(database.connection)
+        super().__init__(database.connection, serde=Compressing())
         self._database = database
         with database.setting_up():
             self.setup()

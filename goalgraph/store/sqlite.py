@@ -56,6 +56,7 @@ class SqliteDatabase(Database):
                 self.path.touch(mode=0o600)
             self.connection = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
             self.connection.execute("PRAGMA synchronous=NORMAL")
+            self.connection.execute("PRAGMA wal_autocheckpoint=500")
             self._ensure_schema()
         atexit.register(self._close)
 
@@ -65,6 +66,7 @@ class SqliteDatabase(Database):
             self.connection.close()
 
     def _create_schema(self) -> None:
+        self.execute("PRAGMA page_size=8192")  # a typical result would leave half of a 4 kB page empty
         self.execute("PRAGMA journal_mode=WAL")
         super()._create_schema()
 
