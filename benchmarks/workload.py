@@ -50,7 +50,7 @@ class Workload(Loopback):
         parts = [json.dumps(part).encode() for part in [request.body.get("tools"), *request.messages]]
         shared = 0
         for part, earlier in zip(parts, self._previous.get(role, []), strict=False):
-            shared += len(part) if part == earlier else len(os.path.commonprefix([part, earlier]))
+            shared += len(part) if part == earlier else len(os.path.commonprefix([part, earlier]))  # noqa: RUF071
             if part != earlier:
                 break
         self._previous[role] = parts

@@ -127,6 +127,8 @@ class Chat:
             self._reply.add(event["text"])
         elif event["type"] == "goal_update":
             self._goal = event["goal"]
+        elif event["type"] == "posted":
+            say("The agent gets this at its next step.", dim=True)
         elif event["type"] == "entry":
             self._show(event["entry"])
 

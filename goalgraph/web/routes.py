@@ -84,7 +84,7 @@ class Routes:
                 "id": journal.thread_id,
                 "title": one_line(goal["text"][:500]) if goal else "Conversation",
                 "status": goal and goal["status"],
-                "standing": describe.standing(goal) if goal else "no goal",
+                "standing": _standing(goal) if goal else "no goal",
                 "running": running,
             }
             for journal, (goal, _, running) in self._service.threads()
@@ -162,10 +162,14 @@ def _state(journal: Journal) -> dict[str, Any]:
     }
 
 
+def _standing(goal: Goal) -> str:
+    return "waiting for you" if goal["status"] == "waiting_user" else describe.standing(goal)
+
+
 def _described(goal: Goal) -> dict[str, Any]:
     words = {
         "chip": describe.chip(goal),
-        "standing": describe.standing(goal),
+        "standing": _standing(goal),
         "usage": describe.show_usage(goal),
         "roles": {role: describe.show_spend(spend) for role, spend in goal["usage"]["by_role"].items()},
         "limits": show_limits(goal),
