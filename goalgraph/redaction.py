@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 MARK = "[key removed by goalgraph]"
 
@@ -29,10 +30,17 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         """The text without keys, and without the lone surrogates that no database or request can hold."""
-        text = self.without_keys(text)
+        text = self._without_keys(text)
         return text if text.isascii() else text.encode(errors="replace").decode()
 
-    def without_keys(self, text: str) -> str:
+    def finds_key_in(self, data: bytes) -> bool:
+        return any(os.fsencode(secret) in data for secret in self._secrets)
+
+    def scrub(self, file: Path) -> None:
+        if self.finds_key_in(data := file.read_bytes()):
+            file.write_bytes(self._without_keys(data.decode("latin-1")).encode("latin-1"))
+
+    def _without_keys(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MARK)
         return text

@@ -6,9 +6,11 @@ import re
 import shlex
 import tomllib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -54,9 +56,11 @@ def parse_paths(value: object) -> tuple[str, ...]:
 
 
 def parse_url(value: object) -> str:
-    if not (url := parse_text(value)).startswith(("http://", "https://")):
-        raise ValueError("a URL that starts with http:// or https://")
-    return url.rstrip("/")
+    with suppress(ValueError):
+        parts = urlsplit(url := parse_text(value))
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+            return url.rstrip("/")
+    raise ValueError("a URL such as http://127.0.0.1:8000/v1")
 
 
 def parse_price(value: object) -> tuple[float, ...]:
@@ -150,7 +154,7 @@ def parsed(values: Mapping[str, Any], source: str = "") -> dict[str, Any]:
             if value is not None:
                 result[name] = FIELDS[name].metadata["parse"](value)
         except ValueError as expected:
-            got = "" if name in SECRET else f"; got {value!r}"
+            got = "" if name in SECRET or name.endswith("_url") else f"; got {value!r}"
             raise Refused(f"{name}{source} must be {expected}{got}.") from None
     return result
 
@@ -192,7 +196,9 @@ def resolve(
 
 def _memorable(values: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: re.sub(r"(?<=//)[^/]*@|\?.*", "", value) if name.endswith("_url") else value  # without credentials
+        name: re.sub(r"(?<=//)[^/]*@|\?.*(?i:key|token|sig|secret|pass|code).*", "", value)
+        if name.endswith("_url")
+        else value  # without credentials
         for name, value in values.items()
         if name not in _NOT_REMEMBERED
     }

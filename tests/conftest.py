@@ -14,9 +14,10 @@ import pytest
 from hypothesis import settings
 
 from goalgraph import build_graph
+from goalgraph.rules.commands import Order
 from goalgraph.service import Service
 from tests.databases import postgres_server
-from tests.scripted import ScriptedServer
+from tests.scripted import ScriptedServer, say
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -156,6 +157,11 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def post(verb, text="", then=None):
+    """A reply that first leaves a command for the run, as another process would."""
+    return lambda _: Service({}).find("t").post(Order(verb, text)) and (then or say())
 
 
 def put(folder, files):

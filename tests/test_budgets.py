@@ -7,8 +7,8 @@ import pytest
 from goalgraph import Refused
 from goalgraph.halt import in_background
 from goalgraph.rules.commands import Order
-from tests.conftest import eventually, is_alive
-from tests.scripted import bash, call, failure, forever, met, say, spec, write
+from tests.conftest import eventually, is_alive, post
+from tests.scripted import Reply, bash, call, failure, forever, met, say, spec, write
 
 PATIENT = {"stall_turns": 0, "churn_turns": 0, "idle_turns": 0}
 
@@ -81,9 +81,26 @@ def test_a_spent_budget_is_raised_and_the_goal_resumed(thread, server, cli):
     assert tokens(before["usage"]) < tokens(after["usage"]) == billed(server)
 
 
-def test_a_budget_is_changed_on_a_running_goal(thread, server):
-    server.script(worker=[lambda _: thread.journal.post(Order("budget", "max_turns=0")) and say(), write("done")])
+@pytest.mark.parametrize("role", ["worker", "judge"])
+def test_a_budget_is_raised_on_a_running_goal(thread, server, role):
+    scripts = {"worker": [say(), write("done")], "judge": [met()]}
+    scripts[role][0] = post("budget", "max_turns=0", then=scripts[role][0])
+    server.script(**scripts)
     assert thread.run(max_turns=1)["status"] == "achieved"
+
+
+def test_a_budget_lowered_during_a_judgment_holds_at_once(thread, server):
+    server.script(judge=[post("budget", "max_tokens=100", then=call("list").but(delay=1))])
+    assert thread.run()["stop_cause"] == "max_tokens" and len(server.requests["judge"]) == 1
+
+
+def test_writing_to_the_cache_is_paid_for(thread, server):
+    def cost(**details):
+        usage = {"prompt_tokens": 1000, "completion_tokens": 0, "prompt_tokens_details": details}
+        server.script(worker=[Reply(body={"choices": [{"message": {"content": "Done."}}], "usage": usage})])
+        return thread.run(checks=["true"], model="claude-sonnet-4-5")["usage"]["by_role"]["worker"]["cost"]
+
+    assert (cost(), cost(cache_write_tokens=1000)) == (0.003, 0.00375)
 
 
 def test_max_time_kills_a_running_command(thread, server, workspace):

@@ -7,22 +7,18 @@ import signal
 import psutil
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
-from goalgraph import ThreadBusy, build_graph
+from goalgraph import Refused, ThreadBusy, build_graph
 from goalgraph.halt import in_background
 from goalgraph.rules.commands import Order
 from goalgraph.service import Service
-from tests.conftest import CONFIG, eventually, is_alive
+from tests.conftest import CONFIG, eventually, is_alive, post
 from tests.scripted import bash, call, failure, forever, met, question, say, spec, tick, unmet, write
 
 GOAL = {"objective": "Do the work", "checks": ["test -e done"]}
 SLEEP = "echo $$ > pid.new; mv pid.new pid; exec sleep 600"
 HANG = say().but(delay=600)
-
-
-def post(verb, text="", then=None):
-    """A reply that first leaves a command for the run, as another process would."""
-    return lambda _: Service({}).find("t").post(Order(verb, text)) and (then or say())
 
 
 STUCK_IN = {
@@ -216,3 +212,41 @@ def test_delete_removes_all_but_the_workspace(thread, server, cli, workspace, tm
     assert "no thread 't'" in cli("status", "t", code=2).stderr
     assert not build_graph().get_state(CONFIG).values.get("goal") and not list((tmp_path / "home/threads").iterdir())
     assert (workspace / "kept").exists() and not is_alive(workspace / "pid")
+
+
+@pytest.mark.parametrize("stuck", [bash(SLEEP), call("wait", seconds=600)])
+def test_two_commands_that_arrive_together(thread, server, stuck):
+    server.script(worker=[stuck])
+    run = in_background(thread.run)
+    eventually(lambda: server.requests["worker"] and thread.log("assistant"))
+    with thread.journal.database.transaction():
+        thread.journal.post(Order("pause"))
+        thread.journal.post(Order("verify"))
+    assert run.result(30)["stop_reason"] == "Verified, and still paused."
+
+
+def test_an_answer_that_no_interrupt_waits_for_is_a_message(thread, server):
+    with pytest.raises(Refused, match="thread is new"):
+        thread.invoke(None)
+    assert thread.run()["status"] == "error"
+    server.script(worker=[write("done")])
+    assert thread.invoke(Command(resume="A hint"))["status"] == "achieved"
+
+
+def test_a_message_is_heard_even_as_its_turn_runs_out(thread, server):
+    server.script(worker=[*[write("done")] * 4, post("say", "One more thing", then=write("done"))])
+    thread.run()
+    assert server.requests["worker"][-1].last == "One more thing"
+
+
+def test_a_waiver_during_a_judgment_comes_before_its_stop(thread, server):
+    server.script(judge=[unmet(), post("waive", "1", then=unmet())])
+    assert thread.run()["status"] == "achieved"
+
+
+def test_resume_after_a_failed_verify_goes_on_working(thread, server):
+    thread.run()
+    thread.send("/goal pause")
+    server.script(judge=[failure(401)], worker=[write("done")])
+    thread.send("/goal verify")
+    assert thread.send("/goal resume")["status"] == "achieved"

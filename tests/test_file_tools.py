@@ -127,3 +127,19 @@ def test_a_providers_key_reaches_no_command_request_or_store(use, thread, server
     assert read == "KEY=[key removed by goalgraph]" and KEY in (workspace / ".env").read_text()
     assert not any(KEY in request.text for request in server.requests["worker"])
     assert not any(KEY.encode() in file.read_bytes() for file in (tmp_path / "home").rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("price = £5", "cp1252"),
+        ("© José", "latin-1"),
+        ("naïve Résumé", "cp1252"),
+        ("你好，世界。这是测试", "gbk"),
+        ("こんにちは世界", "cp932"),
+        ("Привет, мир", "cp1251"),
+    ],
+)
+def test_short_files_in_legacy_encodings(use, workspace, text, encoding):
+    put(workspace, {"a": text.encode(encoding)})
+    assert use(call("read", path="a")) == [text]

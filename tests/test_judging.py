@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from tests.conftest import make_repository, put
+from tests.conftest import eventually, make_repository, put
 from tests.scripted import bash, call, forever, met, say, spec, tick, unmet, write
 
 
@@ -238,3 +238,46 @@ def test_verify_on_an_achieved_goal_names_what_no_longer_holds(thread, server, w
     assert "report.md has changed" in complaint and "The check exited 1" in complaint
     assert cli.json("status", "t") == goal
     assert len(server.requests["judge"]) == 2
+
+
+def test_deleting_a_refiners_check_script_is_flagged(thread, server, workspace):
+    put(workspace, {"run.sh": "exit 1"})
+    server.script(
+        worker=[bash("rm run.sh")],
+        refiner=[spec({"text": "Runs", "check": "bash run.sh"})],
+        judge=[call("list"), met(tick(1, "."))],
+    )
+    goal = thread.run(checks=[], max_turns=1)
+    assert (goal["status"], goal["flagged"][0]["path"]) == ("capped", "run.sh")
+
+
+def test_a_check_that_could_not_run_decides_again_once_it_can(thread, server):
+    server.script(
+        worker=[say(), bash("echo 'exit 1' > hello; chmod +x hello")],
+        refiner=[spec({"text": "Runs", "check": "./hello"})],
+        judge=[unmet(), call("list"), met(tick(1, "."))],
+    )
+    assert thread.run(checks=[], max_turns=2)["checklist"][0]["reason"] == "The check exited 1."
+
+
+def test_a_job_that_ends_during_the_judgment_has_the_checks_run_again(thread, server, workspace, tmp_path):
+    def once_it_has_ended(_):
+        (workspace / "go").touch()
+        return eventually(
+            lambda: "0" in next(tmp_path.glob("home/threads/*/jobs/1/status")).read_text().split()
+        ) and met().but(delay=0.2)
+
+    job = bash("until [ -e go ]; do sleep 0.05; done; rm done", background=True)
+    server.script(worker=[write("done") + job], judge=[once_it_has_ended])
+    assert thread.run(max_turns=1)["status"] == "capped"
+
+
+def test_a_path_that_is_no_valid_glob_can_be_accepted(thread, server, workspace):
+    put(workspace, {(path := "app/[user-id]/page.test.tsx"): "old"})
+    server.script(worker=[write("done") + write(path)], judge=[met(accepted_changes=[{"path": path}])])
+    assert thread.run()["status"] == "achieved"
+
+
+def test_a_judge_cannot_mend_a_files_mode(thread, server, workspace):
+    goal = judged(thread, server, bash("chmod +x report.md"), met(tick(1, "chmod +x report.md")))
+    assert goal["stop_cause"] == "judge_failed" and not (workspace / "report.md").stat().st_mode & 0o111

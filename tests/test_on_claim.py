@@ -1,6 +1,7 @@
 """`judge_when=on_claim`, and the worker's tools for its goal."""
 
-from tests.scripted import call, forever, met, say, tick, unmet, write
+from tests.conftest import post
+from tests.scripted import call, forever, met, question, say, tick, unmet, write
 
 CLAIM = call("update_goal", status="complete")
 
@@ -64,3 +65,9 @@ def test_the_worker_can_create_a_goal_but_not_a_budget(thread, server, workspace
     assert (goal["status"], goal["text"], goal["max_turns"]) == ("achieved", "Write a", 4)
     assert "a (changed)" in server.requests["judge"][0].text
     assert "create_goal" not in server.requests["worker"][-1].tools
+
+
+def test_the_users_stop_is_judged_without_a_claim(thread, server):
+    server.script(worker=[post("say", "Stop!", then=write("a")), say("Stopping.")], judge=[question(only_user=True)])
+    goal = thread.run(judge_when="on_claim")
+    assert (goal["status"], goal["turns_used"]) == ("waiting_user", 1)

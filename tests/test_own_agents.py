@@ -42,11 +42,13 @@ def test_custom_tools_may_interrupt_and_each_gets_its_own_answer(thread, server)
         return f"{what}: {interrupt(what)}"
 
     server.script(worker=[call("confirm", what="a") + call("confirm", what="b")])
-    thread.run(checks=["true"], tools=[confirm])
-    thread.invoke(Command(resume="yes"))
+    assert thread.run(checks=["true"], tools=[confirm])["status"] == "waiting_user"
+    thread.send("/goal status")
+    assert thread.state["__interrupt__"][0].value == "a"
+    thread.invoke(Command(resume={"go": 1}))
     assert thread.state["__interrupt__"][0].value == "b"
-    assert thread.invoke(Command(resume="no"))["status"] == "achieved"
-    assert server.requests["worker"][1].results == ["a: yes", "b: no"]
+    assert thread.send("no")["status"] == "achieved"
+    assert server.requests["worker"][1].results == ["a: {'go': 1}", "b: no"]
 
 
 def test_a_custom_tool_that_a_pause_walks_away_from_is_an_unknown_effect(thread, server):

@@ -7,7 +7,7 @@ import pytest
 
 from goalgraph.models.faults import http_fault
 from tests.conftest import KEY
-from tests.scripted import Reply, bash, failure, forever, met, raw_call, say, spec, write
+from tests.scripted import Loopback, Reply, bash, failure, forever, met, raw_call, say, spec, write
 
 
 def test_passing_faults_are_retried(thread, server):
@@ -173,3 +173,33 @@ def test_parameters_that_a_server_refuses_are_changed(thread, server):
 
     server.script(judge=picky)
     assert thread.run(checks=["true"])["status"] == "achieved"
+
+
+def test_a_rate_limit_that_speaks_of_tokens_is_no_overflow():
+    assert http_fault(429, {}, "Tokens per minute limit exceeded - too many tokens processed.").kind == "passing"
+
+
+def test_a_server_that_counts_the_replys_cap_against_its_window(thread, server):
+    def strict(reply):
+        refusal = failure(400, "'max_tokens' is too large. This model's maximum context length is 16384 tokens.")
+        return lambda request: refusal if request.tokens * 2 + request.cap > 16384 else reply
+
+    server.script(worker=strict(say()), judge=strict(met()))
+    assert thread.run(checks=["true"], max_tokens="1M")["status"] == "achieved"
+
+
+def test_events_under_another_content_type(thread, server):
+    server.script(worker=[write("done").but(headers={"Content-Type": "text/plain"})])
+    assert thread.run()["status"] == "achieved"
+
+
+def test_keep_alives_do_not_outlast_the_timeout(thread):
+    class Stalling(Loopback):
+        def answer(self, handler, request):
+            handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
+            while not self.closed.wait(0.02):
+                handler.wfile.write(b": keep-alive\n\n")
+
+    stalling = Stalling()
+    assert "keep-alives" in thread.run(base_url=stalling.origin, request_timeout=1, retry_for=0)["stop_reason"]
+    stalling.close()

@@ -20,7 +20,7 @@ def test_a_question_parks_and_any_form_of_answer_goes_on(thread, server, answer)
     assert 'the user said later">\nSecond' in server.requests["judge"][-1].text
 
 
-@pytest.mark.parametrize("command", ["/goal", "/goal resume", "/goal budget max_turns=9", "/goal pasue"])
+@pytest.mark.parametrize("command", ["/goal", "/goal resume", "/goal budget max_turns=9", "/goal pasue", " "])
 @pytest.mark.parametrize("form", [lambda text: Command(resume=text), lambda text: {"messages": text}])
 def test_a_command_is_no_answer_and_raises_the_interrupt_again(thread, server, command, form):
     server.script(judge=[question()])
@@ -113,3 +113,9 @@ def test_an_approval_without_a_goal(thread, server, workspace):
     assert thread.state["__interrupt__"] and not (workspace / "a").exists()
     thread.send("yes")
     assert (workspace / "a").exists()
+
+
+def test_approvals_do_not_start_the_refiner_anew(thread, server):
+    server.script(worker=[write("a"), write("b")], refiner=[spec().but(delay=0.3)])
+    thread.run(permissions="ask")
+    assert thread.send("approve")["spec"] == "The spec." and len(server.requests["refiner"]) == 1

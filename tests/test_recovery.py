@@ -176,3 +176,12 @@ def test_a_damaged_history_is_repaired_on_the_way_out(thread, server):
     )
     assert thread.send("Go on")["status"] == "achieved"
     assert server.requests["worker"][1].results == ["The result is unknown."]
+
+
+def test_replaying_a_judgment_runs_its_checks_again(thread, server, workspace):
+    server.script(worker=[write("done")])
+    thread.run()
+    (workspace / "done").unlink()
+    graph = build_graph()
+    before = next(state for state in graph.get_state_history(CONFIG) if state.next == ("judge",))
+    assert graph.invoke(None, before.config)["goal"]["status"] == "error"

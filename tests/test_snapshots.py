@@ -7,8 +7,8 @@ import pytest
 
 from goalgraph import Refused, StorageError
 from goalgraph.service import Service
-from tests.conftest import git, make_repository, put
-from tests.scripted import bash, say, write
+from tests.conftest import KEY, git, make_repository, put
+from tests.scripted import bash, call, say, write
 
 FILES = {"keep.txt": "keep\r\n", "edit.txt": "old\n", "gone/deep.txt": "gone\n", ".gitattributes": "* text=auto\n"}
 
@@ -158,3 +158,29 @@ def test_a_lost_baseline_is_an_error_and_never_a_clean_slate(thread, server, tmp
     with pytest.raises(StorageError, match="tampering could go unseen"):
         thread.send("/goal verify")
     assert thread.send("/goal clear")["status"] == "cleared"
+
+
+def test_every_rollback_can_be_undone_later(thread, workspace):
+    thread.run(checks=["true"])
+    put(workspace, {"mine": "later"})
+    undo = roll_back(0).undo
+    roll_back(1)
+    assert roll_back(undo).written == ["mine"]
+
+
+def test_a_tracked_file_is_snapshotted_even_if_a_rule_ignores_it(thread, server, workspace):
+    put(workspace, {"lib/core.py": "mine"})
+    make_repository(workspace)
+    put(workspace, {".gitignore": "lib/\n"})
+    server.script(worker=[write("lib/core.py") + write("lib/built")])
+    thread.run(checks=["true"])
+    assert roll_back(0)[:2] == (["lib/core.py"], [])
+
+
+def test_a_key_reaches_no_snapshot_and_stays_in_no_jobs_log(thread, server, workspace, tmp_path):
+    put(workspace, {".env": KEY})
+    server.script(worker=[bash("cat .env", background=True) + call("wait", job="1")])
+    thread.run(checks=["true"])
+    [folder] = tmp_path.glob("home/threads/*")
+    assert KEY not in git(folder / "snapshots.git", "log", "-p") + (folder / "jobs/1/log").read_text()
+    assert roll_back(0)[:3] == ([], [], [])

@@ -169,6 +169,6 @@ def test_resume_keeps_usage_and_turns_and_resets_the_counters(thread, server):
 
 def test_a_provider_failure_in_the_judge_keeps_the_finished_turn(thread, server):
     server.script(worker=[write("done")], judge=[failure(401, "Bad key")])
-    goal = thread.run()
+    goal = thread.run(max_turns=1)
     assert (*ending(goal), goal["running"]) == ("active", "provider", 1, False)
     assert ending(thread.send("/goal resume")) == ("achieved", None, 1)

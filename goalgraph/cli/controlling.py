@@ -94,12 +94,12 @@ def waive(words: list[str], as_json: bool, **settings: Any) -> None:
 def rollback(words: list[str], which: str | None, **settings: Any) -> None:
     """Restore the workspace as it was after a turn (0: before the goal)."""
     journal, turn = thread_and_value(service := Service(settings), words, "TURN")
-    written, removed, left = service.roll_back(journal, service.goal_of(journal, which), turn)
+    written, removed, left, undo = service.roll_back(journal, service.goal_of(journal, which), turn)
     for verb, paths in (("Restored", written), ("Removed", removed)):
         show(f"{verb} {count(len(paths), 'file')}{f': {some(paths)}' if paths else ''}.")
     if left:
         show(f"Left alone, since no snapshot holds what is there now: {some(left, 50)}.")
-    show(f"To take this back: goalgraph rollback {journal.thread_id} undo")
+    show(f"To take this back: goalgraph rollback {journal.thread_id} {undo}")
 
 
 @click.command()

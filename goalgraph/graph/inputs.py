@@ -9,7 +9,7 @@ from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import checked_text
 from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
-from goalgraph.rules.tamper import matcher
+from goalgraph.rules.tamper import is_glob
 from goalgraph.store.transcript import new_id
 from goalgraph.workspace.shell import refuse_unrunnable
 
@@ -34,7 +34,8 @@ def checked_input(given: Any, redact: Redactor, *, nested: bool) -> dict[str, An
     checked["objective"] = redact(checked_text(fields["objective"]))
     checked |= {name: [redact(entry) for entry in _texts(name, fields[name])] for name in _LISTS if name in fields}
     limits = with_limits(NO_LIMITS, {name: fields[name] for name in LIMITS if name in fields})
-    matcher(checked.get("protect", ()))
+    if invalid := [glob for glob in checked.get("protect", ()) if not is_glob(glob)]:
+        raise Refused(f"protect has {invalid[0]!r}, which is no valid glob. Put a backslash before a literal [.")
     for check in checked.get("checks", ()):
         refuse_unrunnable(check)
     return checked | {name: limits[name] or 0 for name in LIMITS if name in fields}

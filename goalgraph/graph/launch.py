@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._config import ensure_config
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.pregel import Pregel
@@ -53,6 +55,8 @@ def launch(
     namespace = re.sub(r":[^|]*", "", configurable.get("checkpoint_ns") or "")
     if not namespace:
         blueprint = replace(blueprint, given={**blueprint.given, **settings_from(options.get("context"))})
+    if checkpointer and not namespace:
+        given = _with_somewhere_to_go(given, checkpointer, config)
     if isinstance(given, Command) and isinstance(given.resume, str):
         given = replace(given, resume=blueprint.redactor()(given.resume))
     elif given is not None and not isinstance(given, Command):
@@ -72,9 +76,22 @@ def launch(
         return Launch(_forwarded(given, journals, thread_id), {}, {}, options | {"durability": None}, None)
     steering = configurable.pop(STEERING, None) or Steering()
     run = configurable[RUN] = Run(blueprint, database, seat, lease, steering)
+    run.is_replay = bool(configurable.get("checkpoint_id"))
     # A tool call must be in a checkpoint before it runs, whatever the caller or the server would choose.
     options |= {"durability": "sync"} if checkpointer else {}
     return Launch(graph, given, config | {"recursion_limit": _NO_RECURSION_LIMIT}, options, run)
+
+
+def _with_somewhere_to_go(given: Any, checkpointer: BaseCheckpointSaver[Any], config: RunnableConfig) -> Any:
+    """LangGraph drops an answer that no interrupt waits for, as after a pause. Such an answer is a message."""
+    if given is None or (isinstance(given, Command) and isinstance(given.resume, str)):
+        with suppress(NotImplementedError):  # a server's checkpointer may be async only
+            saved = checkpointer.get_tuple(config)
+            if given is None and not saved:
+                raise Refused('This thread is new, so it needs {"objective": …} or {"messages": …}.')
+            if given and "__interrupt__" not in (channel for _, channel, _ in (saved and saved.pending_writes) or ()):
+                return {"messages": [HumanMessage(str(given.resume))]}
+    return given
 
 
 def _forwarded(given: Any, journals: list[Journal], thread_id: str) -> AnyGraph:

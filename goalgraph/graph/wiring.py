@@ -28,8 +28,8 @@ RUN = "__goalgraph_run"
 EDGES: dict[Callable[[Step], None], list[str]] = {
     intake: ["worker", "act", "wait", "refine", "judge", "ask", END],
     worker: ["act", "refine", "judge", "ask", "worker", END],
-    act: ["worker", "wait", "ask", "act", "refine", END],
-    wait: ["worker", "act", "wait", "refine", END],
+    act: ["worker", "wait", "ask", "act", "refine", "judge", END],
+    wait: ["worker", "act", "wait", "refine", "judge", END],
     refine: ["judge", "ask", "worker", "refine", END],
     judge: ["worker", "ask", "judge", "refine", END],
     ask: ["worker", "act", "refine", "judge", "ask", END],

@@ -5,6 +5,7 @@ request than all the rest of a step.
 """
 
 import json
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -25,7 +26,8 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 _RECEIPT_GRACE = 1.0
 """An abandoned stream is read this many seconds longer, in case its receipt is about to come."""
-_MAX_REPLY_CHARS = 20_000_000
+_MAX_REPLY_BYTES = 200_000_000
+_EVENTS = "text/event-stream"
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 
@@ -71,7 +73,7 @@ class ChatCompletions:
             ) as response:
                 if not response.is_success:
                     raise self._refusal(response, options)
-                for chunk in _chunks(response, request):
+                for chunk in _chunks(response, request, self._timeout.read or 0):
                     draft.add(chunk)
         except (httpx2.LocalProtocolError, httpx2.UnsupportedProtocol, UnicodeEncodeError):
             raise Fault("fatal", "the API key or the URL has a character that HTTP does not allow") from None
@@ -106,20 +108,41 @@ class ChatCompletions:
         return None
 
 
-def _chunks(response: httpx2.Response, request: Request) -> Iterator[dict[str, Any]]:
-    if "text/event-stream" not in response.headers.get("content-type", ""):
-        yield json.loads(response.read()) | {"done": True}
+def _chunks(response: httpx2.Response, request: Request, patience: float) -> Iterator[dict[str, Any]]:
+    if _EVENTS in response.headers.get("content-type", ""):
+        response.stream = _Watched(response.stream, request, patience)
+    elif response.read().lstrip().startswith((b"data:", b":")):
+        response.headers["content-type"] = _EVENTS
+    else:
+        yield json.loads(response.content) | {"done": True}
         return
-    give_up_at, size = None, 0
-    for event in httpx2.EventSource(response, max_event_size=_MAX_REPLY_CHARS):
-        if request.abandoned.is_set() and time.monotonic() > (
-            give_up_at := give_up_at or time.monotonic() + _RECEIPT_GRACE
-        ):
-            raise Fault("fatal", "the request was abandoned", maybe_billed=True)
-        if (size := size + len(event.data)) > 10 * _MAX_REPLY_CHARS:
-            raise Fault("fatal", "the reply does not end", maybe_billed=True)
+    for event in httpx2.EventSource(response, max_event_size=_MAX_REPLY_BYTES):
         if event.data.strip():
             yield {"done": True} if event.data.startswith("[DONE]") else json.loads(event.data)
+
+
+class _Watched(httpx2.SyncByteStream):
+    """Ends a stream that was abandoned, that has no end, or that sends nothing but keep-alive comments."""
+
+    def __init__(self, stream: Any, request: Request, patience: float) -> None:
+        self._stream = stream
+        self._abandoned = request.abandoned
+        self._patience = patience or math.inf
+
+    def __iter__(self) -> Iterator[bytes]:
+        give_up_at, last_news, size = math.inf, time.monotonic(), 0
+        for data in self._stream:
+            now, size = time.monotonic(), size + len(data)
+            last_news = last_news if data.lstrip()[:1] in (b":", b"") and b"data:" not in data else now
+            give_up_at = min(give_up_at, now + _RECEIPT_GRACE) if self._abandoned.is_set() else give_up_at
+            if now > give_up_at or size > _MAX_REPLY_BYTES:
+                raise Fault("fatal", "the reply does not end", maybe_billed=True)
+            if now > last_news + self._patience:
+                raise Fault("passing", "it sent nothing but keep-alives", maybe_billed=True)
+            yield data
+
+    def close(self) -> None:
+        self._stream.close()
 
 
 class _Draft:
@@ -207,9 +230,12 @@ def _receipt(usage: dict[str, Any]) -> Receipt | None:
     tokens_in, tokens_out, total = map(usage.get, ("prompt_tokens", "completion_tokens", "total_tokens"))
     if not (isinstance(tokens_in, int) and isinstance(tokens_out, int) and tokens_in > 0 and tokens_out >= 0):
         return None
+    details = usage.get("prompt_tokens_details") or {}
+    cached = min(tokens_in, details.get("cached_tokens") or 0)
     return Receipt(
         input_tokens=tokens_in,
-        cached_tokens=min(tokens_in, (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0),
+        cached_tokens=cached,
+        cache_write_tokens=min(tokens_in - cached, details.get("cache_write_tokens") or 0),
         output_tokens=max(tokens_out, (total or 0) - tokens_in),  # some count reasoning in the total alone
         reasoning_tokens=(usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0,
     )

@@ -23,6 +23,8 @@ _OVERFLOW = re.compile(
     r"context.(length|size|window|limit)|maximum context|(prompt|input) (is )?too long|too many (input )?tokens|"
     r"request.too.large|input token count|reduce the length|maximum model length|maximum prompt length"
 )
+_NEVER_FITS = re.compile(r"request.too.large")
+"""Other rate limits also speak of too many tokens, and pass."""
 _REPLY_TOO_LONG = re.compile(r"max_\w*tokens.{0,60}(too large|at most|less than|maximum|range)")
 _WINDOW = re.compile(r"(?:n_ctx\W+|context (?:length|size|window) (?:is|of)? ?\(?|tokens > )(\d{3,})")
 
@@ -45,9 +47,9 @@ def http_fault(status: int, headers: Mapping[str, str], body: str) -> Fault:
     cause, text = f"HTTP {status}: {one_line(message_in(body), 500)}", body.lower()
     if status == 402 or _QUOTA.search(text):
         return Fault("fatal", cause)
-    if status not in (401, 403, 404) and (status == 413 or _OVERFLOW.search(text)):
-        window = _WINDOW.search(text)
-        return Fault("overflow", cause, window=int(window[1]) if window else None)
+    window = int(found[1]) if (found := _WINDOW.search(text)) else None
+    if status == 413 or (status not in (401, 403, 404) and (_NEVER_FITS if status == 429 else _OVERFLOW).search(text)):
+        return Fault("overflow", cause, window=window)
     if status in (408, 409, 429) or status >= 500:
         return Fault("passing", cause, wait=_stated_wait(headers, text))
     return Fault("reply_too_long" if _REPLY_TOO_LONG.search(text) else "fatal", cause)

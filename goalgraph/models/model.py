@@ -27,6 +27,7 @@ from goalgraph.store.transcript import new_id
 _ASSUMED_WINDOW = 128_000
 _LONGEST_REPLY = 16_384
 """The cap under a budget: the most that nearly every hosted model accepts."""
+_USUAL_REPLY = 2_048
 _TEMPLATE_TOKENS = 600
 """What a server may add to a prompt of its own accord; Anthropic's preamble for tools is the longest known."""
 _LONGEST_BACKOFF = 60
@@ -84,14 +85,15 @@ class Model:
                     f"({self.window:,} tokens). Shorten the goal, or use a model with a larger window."
                 )
             size = estimate(fitted) + estimate_text(to_json(tools))
+            request = Request(fitted, tools, caller.on_text, caller.halt)
             try:
-                reply = self._attempt(Request(fitted, tools, caller.on_text, caller.halt), size, caller, max_reply)
+                reply = self._attempt(request, size, caller, max_reply)
                 if size <= self.window:  # else the server has just told its window, and dropped part of the request
                     return self.tidied(reply)
             except Fault as fault:
                 cause = self._redact(f"The {self.role}'s model {self.provider.name} failed: {fault.cause}")
                 if fault.kind != "passing":
-                    self._adapt_or_raise(fault, size, cause)
+                    self._adapt_or_raise(fault, size, request.max_reply, cause)
                     continue
                 deadline = deadline or time.monotonic() + self._settings.retry_for
                 failures += 1
@@ -103,9 +105,18 @@ class Model:
                 pause = max(backoff, fault.wait or 0)
                 caller.back_off(pause, f"{cause}. Trying again in {show_seconds(pause)}.")
 
-    def _adapt_or_raise(self, fault: Fault, size: int, cause: str) -> None:
-        if fault.kind == "overflow":
-            self._window = min(self._window, fault.window or self._window, size * 9 // 10)
+    def _adapt_or_raise(self, fault: Fault, size: int, capped_at: int | None, cause: str) -> None:
+        if fault.kind == "overflow" and fault.window and fault.window < self._window:
+            self._window = fault.window
+        elif (
+            fault.kind == "overflow"
+            and capped_at
+            and size + capped_at > self._window * 0.9
+            and capped_at > _USUAL_REPLY
+        ):
+            self._longest_reply = capped_at // 2  # some servers count the reply's cap against the window
+        elif fault.kind == "overflow":
+            self._window = min(self._window, size) * 9 // 10
         elif fault.kind == "reply_too_long" and self._longest_reply > 2 * SHORTEST_REPLY:
             self._longest_reply //= 2
         elif fault.kind != "adapted":

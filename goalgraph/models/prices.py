@@ -53,7 +53,9 @@ class ListPrice:
 
 
 def listed(name: str) -> ListPrice | None:
-    """Routers put the maker first, as in `openai/gpt-4o`."""
+    """Routers put the maker first, as in `openai/gpt-4o`. A tag, as in `deepseek-r1:8b`, marks another model."""
+    if ":" in name and not name.startswith("ft:"):
+        return None
     with suppress(LookupError):
         return ListPrice(name.rpartition("/")[2])
     return None

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from langchain_core.messages import HumanMessage
 
@@ -10,6 +11,7 @@ from goalgraph.models.messages import Call, pending_calls
 from goalgraph.nodes.approvals import approval, unknown_if_abandoned
 from goalgraph.nodes.goals import begin_goal, describe_start, draft_goal
 from goalgraph.nodes.step import Step
+from goalgraph.nodes.tool_interrupts import run_or_park
 from goalgraph.nodes.wait import fall_asleep
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.evidence import digest
@@ -19,7 +21,7 @@ from goalgraph.rules.thread import Question, Thread, after_result
 from goalgraph.store.transcript import Entry
 from goalgraph.tools import commands, plan, web, writing
 from goalgraph.tools.kits import worker_kit
-from goalgraph.tools.tool import Result, Tool, error, find_tool
+from goalgraph.tools.tool import Desk, Result, Tool, error, find_tool
 from goalgraph.workspace.files import inside
 
 _FILE_TOOLS = (writing.write, writing.edit)
@@ -53,7 +55,7 @@ def _perform(step: Step, call: Call, tool: Tool) -> Result | None:
     if tool.has_effects and (recorded := transcript.get(call.record_id)):
         return Result(recorded["text"], recorded.get("failed", False))
     is_harmless = not tool.has_effects and tool not in _REACH_OUTSIDE
-    approved = approval(
+    approved = bool(step.thread["dialogue"]) or approval(
         step, call, call.record_id, is_permitted=_is_permitted(step, call, tool), is_harmless=is_harmless
     )
     if not approved:
@@ -63,11 +65,16 @@ def _perform(step: Step, call: Call, tool: Tool) -> Result | None:
     desk = replace(step.run.desk("worker", step.halt, _Board(step)), record_id=call.record_id)
     if not tool.has_effects:
         return tool.run(desk, call.arguments)
+    run = partial(_run_once, step, call, tool, desk)
+    return run_or_park(step, run) if tool.own_schema else run()
+
+
+def _run_once(step: Step, call: Call, tool: Tool, desk: Desk) -> Result:
     target = writing.target_digest(desk.root, call.arguments) if tool in _FILE_TOOLS else None
     with unknown_if_abandoned(step, call, target):
         result = tool.run(desk, call.arguments)
     entry = Entry(id=call.record_id, kind="result", text=result.text, failed=result.failed)
-    transcript.settle(call.record_id, entry)
+    step.run.journal.transcript.settle(call.record_id, entry)
     step.run.emit("entry", entry=entry)
     return result
 

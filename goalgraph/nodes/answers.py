@@ -5,6 +5,7 @@ from contextlib import suppress
 from langchain_core.messages import BaseMessage
 
 from goalgraph.nodes.step import Step
+from goalgraph.nodes.tool_interrupts import answer_tool
 from goalgraph.rules import commands, questions, spec
 from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
@@ -32,9 +33,11 @@ def answer(step: Step, question: Question, message: BaseMessage) -> None:
             step.thread["answers"] = {subject: choice != "deny"}
         case "call":
             step.close_pending_calls("the user answered with the message that follows, not with approval")
+        case "tool":
+            answer_tool(step, text)
         case "effects" if choice:
-            step.thread["turn"] = new_turn("verify")
-    if choice:
+            step.thread["turn"] = step.thread["turn"] or new_turn("verify")
+    if choice or question["kind"] == "tool":
         step.add(message, "user", "control")
     else:
         step.take_message(message)

@@ -8,6 +8,7 @@ from langgraph.errors import GraphBubbleUp
 
 from goalgraph.halt import Halted
 from goalgraph.models.messages import Call
+from goalgraph.nodes.refine import refined
 from goalgraph.nodes.step import Step
 from goalgraph.rules import questions
 from goalgraph.rules.goal import Effect
@@ -24,6 +25,8 @@ def approval(step: Step, call: Call, name: str, *, is_permitted: bool, is_harmle
         return approved
     if is_permitted and not unknown:
         return True
+    if (goal := step.open_goal) and goal["refinement"] == "pending" and step.run.refinement.of(goal):
+        step.goal = refined(step, goal)  # nothing may run while parked, and each park would start the refiner anew
     step.park(questions.about_call(subject, call.name, call.arguments, list(unknown.values())))
     return None
 

@@ -7,14 +7,21 @@ from langgraph.types import interrupt
 
 from goalgraph.nodes.orders import read_inbox, receive
 from goalgraph.nodes.step import Step
+from goalgraph.nodes.tool_interrupts import answer_tool
+from goalgraph.rules.stops import revived
 
 
 def ask(step: Step) -> None:
-    question = step.thread["question"]
+    question, dialogue = step.thread["question"], step.thread["dialogue"]
     assert question
-    reply = interrupt({"question": question["question"], "options": question["options"], "kind": question["kind"]})
+    shown = {"question": question["question"], "options": question["options"], "kind": question["kind"]}
+    reply = interrupt(dialogue["asked"] if dialogue else shown)
+    read_inbox(step)
+    if dialogue and not isinstance(reply, str):
+        answer_tool(step, reply)
+        step.goal = revived(goal) if (goal := step.open_goal) and goal["status"] == "waiting_user" else step.goal
+        return
     if isinstance(reply, bool):
         reply = "yes" if reply else "no"
     text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False, default=str)
-    read_inbox(step)
     receive(step, HumanMessage(step.run.redact(text)))

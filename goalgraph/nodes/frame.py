@@ -49,7 +49,7 @@ def _catch_up(step: Step) -> None:
     """A success reaches the journal before the checkpoint, and a crash can come between the two."""
     if not step.goal:
         return
-    published, _ = step.run.journal.published()
+    published = None if step.run.is_replay else step.run.journal.published()[0]
     was_judged = published and all(published.get(key) == step.goal.get(key) for key in ("id", "revision", "turns_used"))
     if published and was_judged and published["status"] == "achieved" and step.open_goal and _next(step) == "judge":
         step.goal = published
@@ -63,7 +63,7 @@ def _take_news(step: Step) -> None:
         step.goal = adopt(goal, spec)
     read_inbox(step)
     goal = step.open_goal
-    meter, clock = run.account(goal)
+    meter, clock = account = run.account(goal)
     if run.steering.cancelled.is_set():
         _stop_run(step, "cancelled", "The run was cancelled.")
     elif goal and is_live(goal) and 0 < (goal["max_time"] or 0) <= clock.seconds:
@@ -73,7 +73,7 @@ def _take_news(step: Step) -> None:
         meter.limits, meter.revision = goal, goal["revision"]
         if not run.refinement.of(goal):
             run.refinement.abandon()
-    run.watch.follow(goal if goal and is_live(goal) else None, step.thread["taken"], clock)
+    run.watch.follow(goal if goal and is_live(goal) else None, step.thread["taken"], account)
 
 
 def _stop_run(step: Step, cause: StopCause, reason: str) -> None:
@@ -145,6 +145,7 @@ def _come_to_rest(step: Step, goal: Goal, before: Goal | None) -> None:
         return
     if not step.thread["question"]:
         step.close_pending_calls("the goal was stopped before this call finished")
+    step.thread["pause_after_verify"] = False
     if turn := step.thread["turn"]:
         step.thread["turn"] = turn | {"last_chance": None}
     if not before or any(

@@ -9,13 +9,14 @@ from goalgraph.nodes.step import Step
 from goalgraph.nodes.verdict import ask_judge
 from goalgraph.rules import proof, questions
 from goalgraph.rules.evidence import digest
-from goalgraph.rules.goal import Goal, is_live, open_items, stopped
+from goalgraph.rules.goal import Goal, is_decided_by_check, is_live, open_items, stopped
 from goalgraph.rules.limits import capped
 from goalgraph.rules.stops import JUDGE_FAILURES, Patience, apply_stop_rules, count_turn
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.text import one_line
 from goalgraph.rules.thread import Question
 from goalgraph.runtime.inquiry import Unusable
+from goalgraph.store.journal import with_orders
 
 
 class Outcome(NamedTuple):
@@ -29,7 +30,7 @@ def judge(step: Step) -> None:
     if check := _unapproved_check(step, goal):
         return step.park(questions.about_check(check))
 
-    is_due = _is_due(step, goal)
+    is_due, jobs = _is_due(step, goal), step.run.jobs.running(goal["id"])
     step.goal = goal = run_checks(step, goal) if is_due else goal
     if not is_due or _is_failing_candidate(step, goal):
         unjudged = _outcome(step, before, goal, None)
@@ -44,6 +45,8 @@ def judge(step: Step) -> None:
         return _count_failure(step, goal, failure)
     goal = proof.after_verdict(goal, verdict, seen)
     if verdict.met:
+        if jobs and not step.run.jobs.running(goal["id"]):
+            return None  # a job ended meanwhile, so the checks may have seen work that it went on to change
         goal, _ = review_workspace(step, goal)
     return _commit(step, _outcome(step, before, proof.without_stale_ticks(goal, digest_now(step)), verdict))
 
@@ -59,12 +62,14 @@ def _is_due(step: Step, goal: Goal) -> bool:
 
 
 def _awaits_a_claim(step: Step, goal: Goal) -> bool:
-    is_demanded = step.turn["kind"] == "verify" or step.turn["last_chance"] or goal["judge_parse_failures"]
+    """A turn in which the user spoke is judged without one, since what they said may be "stop"."""
+    turn = step.turn
+    is_demanded = turn["kind"] == "verify" or turn["interjected"] or turn["last_chance"] or goal["judge_parse_failures"]
     return goal["judge_when"] == "on_claim" and not is_demanded
 
 
 def _is_failing_candidate(step: Step, goal: Goal) -> bool:
-    return _awaits_a_claim(step, goal) and any(item["check"] for _, item in open_items(goal))
+    return _awaits_a_claim(step, goal) and any(is_decided_by_check(item) for _, item in open_items(goal))
 
 
 def _finished_plan(goal: Goal) -> str:
@@ -95,11 +100,15 @@ def _outcome(step: Step, before: Goal, goal: Goal, verdict: Verdict | None) -> O
 
 def _stop_rules(step: Step, goal: Goal, *, proven: bool = False, asking: bool = False) -> Goal:
     patience = Patience(step.settings.idle_turns, step.settings.stall_turns, step.settings.churn_turns)
+    letters = step.run.journal.letters()
+    goal = with_orders(goal, [letter.order for letter in letters if letter.order.verb == "budget"])
     return apply_stop_rules(goal, patience, proven=proven, asking=asking, blocked=step.turn["blocked"])
 
 
 def _commit(step: Step, outcome: Outcome) -> None:
     goal, question = outcome
+    if not is_live(goal) and any(letter.order.verb == "waive" for letter in step.run.journal.letters()):
+        return  # it may have waived what the goal would stop for, so the work is judged again
     if goal["status"] == "achieved":
         step.halt.check()
         if not step.run.journal.conclude(goal | {"running": False, "phase": "waiting"}, step.thread["taken"]):

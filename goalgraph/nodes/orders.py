@@ -21,6 +21,8 @@ from goalgraph.rules.thread import new_turn
 def receive(step: Step, message: BaseMessage) -> bool:
     """Returns whether the message asks for work."""
     try:
+        if not message.text.strip() and all(block["type"] == "text" for block in message.content_blocks):
+            raise Refused("The message is empty.")
         order = commands.parse(message.text, step.goal)
         if order.verb in commands.STARTS_WORK:
             step.run.get_ready(step.open_goal if order.verb != "set" else None)

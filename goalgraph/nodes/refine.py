@@ -24,12 +24,12 @@ _BUDGET_SHARE = 0.5
 def refine(step: Step) -> None:
     assert step.goal
     if step.goal["refinement"] == "pending":
-        step.goal = _refined(step, step.goal)
+        step.goal = refined(step, step.goal)
     if step.goal["awaiting_review"]:
         step.park(questions.about_spec(show_spec(step.goal)))
 
 
-def _refined(step: Step, goal: Goal) -> Goal:
+def refined(step: Step, goal: Goal) -> Goal:
     if not (spec := start_refining(step, goal)):
         return unrefined(goal, "done")
     if not step.halt.wait_for(spec, step.settings.refine_timeout or float("inf")):

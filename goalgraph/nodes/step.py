@@ -79,7 +79,7 @@ class Step:
         for call in pending_calls(self.messages) if calls is None else calls:
             recorded = self.run.journal.transcript.get(call.record_id)
             self.add_result(call, recorded["text"] if recorded else f"Not run: {why}.", failed=not recorded)
-        self.thread |= {"sleep": None, "answers": {}}
+        self.thread |= {"sleep": None, "answers": {}, "dialogue": None}
 
     def add_continuation(self, goal: Goal, *, user_speaks: bool = False) -> None:
         question = self.thread["question"]
@@ -94,7 +94,9 @@ class Step:
         if goal and not turn and goal["last_reason"]:
             self.add_continuation(goal, user_speaks=True)
         self.add(message, "user", "user")
-        self.thread["turn"] = turn | {"kind": "user"} if turn and not turn["ended"] else new_turn("user")
+        self.thread["turn"] = new_turn("user")
+        if turn and not turn["ended"]:
+            self.thread["turn"] = turn | {"kind": "user", "steps": 0, "repeats": 0, "interjected": True}
 
     def park(self, question: Question) -> None:
         self.thread |= {"question": question, "asked_at": time.time()}

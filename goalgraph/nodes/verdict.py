@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
-from goalgraph.models.messages import as_text, origin_of
+from goalgraph.halt import Halt
+from goalgraph.models.messages import Call, as_text, origin_of
 from goalgraph.models.meter import OverBudget
 from goalgraph.nodes.step import Step
 from goalgraph.prompts import render
@@ -13,8 +14,8 @@ from goalgraph.rules.evidence import Seen
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change
-from goalgraph.rules.text import clip
-from goalgraph.runtime.inquiry import Inquiry
+from goalgraph.rules.text import clip, some
+from goalgraph.runtime.inquiry import Inquiry, Unusable
 from goalgraph.tools.kits import inspection_kit
 from goalgraph.tools.searching import search_calls
 
@@ -38,7 +39,13 @@ def _inquire(step: Step, goal: Goal, changes: Sequence[Change], view_chars: int)
     run, view = step.run, _view(step.messages, view_chars)
     desk, kit = run.desk("judge", step.halt), inspection_kit(step.settings, search_calls)
     inquiry = Inquiry(run.crew.models["judge"], run.caller(goal), desk, kit, "submit_verdict", Verdict)
-    inquiry.on_call = lambda call: run.emit("look", tool=call.name, arguments=call.arguments)
+    tools_used = set()
+
+    def note(call: Call) -> None:
+        tools_used.add(call.name)
+        run.emit("look", tool=call.name, arguments=call.arguments)
+
+    inquiry.on_call = note
     seen = Seen(inquiry.looks, view, desk.root)
 
     def objection(verdict: Verdict) -> str | None:
@@ -46,7 +53,13 @@ def _inquire(step: Step, goal: Goal, changes: Sequence[Change], view_chars: int)
         citable = list(dict.fromkeys(look["ref"] for look in inquiry.looks))
         return render("unsupported", items=items, looks=citable) if items else None
 
-    return inquiry.run(_case(step, goal, changes, view), objection), seen
+    try:
+        verdict = inquiry.run(_case(step, goal, changes, view), objection)
+    finally:
+        undone = run.history.undo_mode_changes(goal, Halt()) if "bash" in tools_used else []
+    if undone:
+        raise Unusable(run.redact(f"It changed the mode of {some(undone)}, which was put back."))
+    return verdict, seen
 
 
 def _case(step: Step, goal: Goal, changes: Sequence[Change], view: str) -> list[BaseMessage]:

@@ -33,10 +33,10 @@ def parse(message: str, goal: Goal | None) -> Order:
     for verb in BARE_VERBS:
         if word == verb and not rest:
             return Order(verb)
-    if word == "budget" and all("=" in pair for pair in rest.split()):
+    if word == "budget" and (rest.startswith(("max_", "max-")) or all("=" in pair for pair in rest.split())):
         return Order("budget", rest)
-    if word == "waive" and re.fullmatch(r"\S*|\".*\"|'.*'", rest):
-        return Order("waive", rest.strip("\"'"))
+    if word == "waive" and (target := re.fullmatch(r"(?:item +)?(\S*|\".*\"|'.*')", rest)):
+        return Order("waive", target[1].strip("\"'"))
     if word == "edit" and is_open(goal):
         return Order("edit", rest)
     # Scripts without spaces write whole sentences as one word.
@@ -55,7 +55,9 @@ def obstacle(verb: Verb, goal: Goal | None) -> str | None:
         return None if (verb, goal["status"]) == ("verify", "achieved") else f"the goal is {goal['status']}"
     if verb in ("resume", "verify") and goal["running"]:
         return "the goal is running"
-    if verb == "resume" and goal["status"] != "waiting_user" and (limit := used_up(goal)):
+    if verb == "verify" and goal["awaiting_review"]:
+        return "the spec has not been approved yet"
+    if verb == "resume" and goal["status"] == "capped" and (limit := used_up(goal)):
         return f"{show_limit(limit, goal[limit] or 0)} is used up; raise it with `budget {limit}=…`"
     return None
 
@@ -95,6 +97,7 @@ def _edited(goal: Goal, text: str) -> Goal:
         "corrections": [],
         "checklist": kept,
         "todos": [],
+        "decisions": [decision for decision in goal["decisions"] if decision["choice"] is not None],
         "watch": [],
         "waived_paths": [],
         "flagged": [],

@@ -66,7 +66,7 @@ def next_step(goal: Goal, *, shell: bool) -> str | None:
         return f"See the proof: {command('report')}" if shell else None
     if goal["status"] == "waiting_user":
         return "Answer with: " + command("answer", '"…"') if shell else "Reply to answer."
-    if limit := used_up(goal):
+    if goal["status"] == "capped" and (limit := used_up(goal)):
         return f"Raise the budget: {command('budget', f'{limit}=…')}, then: {command('resume')}"
     if goal["status"] == "blocked" or goal["stop_cause"] in ("idle", "stalled"):
         advise = command("answer", '"…"') if shell else "a reply"

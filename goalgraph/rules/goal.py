@@ -27,6 +27,8 @@ class Item(TypedDict):
     source: Literal["user", "refiner", "goal"]
     check: str | None
     check_approved: bool
+    check_runs: bool
+    """False while a refiner's check exits 126 or 127, which leaves the item to the judge."""
     by_reply: bool
     done: bool
     waived: bool
@@ -165,6 +167,7 @@ def new_item(text: str, source: Literal["user", "refiner", "goal"], check: str |
         source=source,
         check=check,
         check_approved=source == "user",
+        check_runs=True,
         by_reply=False,
         done=False,
         waived=False,
@@ -240,6 +243,10 @@ def new_goal(
         "unknown_effects": [],
         "usage": {**no_spend(), "active_seconds": 0.0, "by_role": {}},
     }
+
+
+def is_decided_by_check(item: Item) -> bool:
+    return bool(item["check"]) and item["check_runs"]
 
 
 def is_open(goal: Goal | None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from goalgraph.rules.evidence import Seen, digest, supporting
-from goalgraph.rules.goal import Evidence, Goal, Item, open_items
+from goalgraph.rules.goal import Evidence, Goal, Item, is_decided_by_check, open_items
 from goalgraph.rules.submissions import Tick, Verdict
 from goalgraph.rules.tamper import matcher
 from goalgraph.rules.text import count, some
@@ -24,7 +24,9 @@ class CheckResult(NamedTuple):
 def after_check(item: Item, result: CheckResult) -> Item:
     if result.code in _CANNOT_RUN and item["source"] == "refiner":
         reason = f"Its check `{item['check']}` cannot run, so the judge decides."
-        return item | {"check": None, "done": False, "evidence": [], "reason": reason, "output": ""}
+        unticked: Item = item | {"check_runs": False, "done": False, "evidence": [], "reason": reason, "output": ""}
+        return unticked if item["check_runs"] else item
+    item = item | {"check_runs": True}
     if result.code == 0:
         evidence = Evidence(kind="check", ref=item["check"] or "", digest=digest(result.output), files={})
         return item | {"done": True, "evidence": [evidence], "reason": "", "output": result.output[-300:]}
@@ -36,7 +38,7 @@ def unsupported_ticks(goal: Goal, verdict: Verdict, seen: Seen) -> list[int]:
     return [
         number
         for number, item in enumerate(goal["checklist"], 1)
-        if (tick := _tick(verdict, number)) and tick.done and not (item["check"] or item["waived"])
+        if (tick := _tick(verdict, number)) and tick.done and not (is_decided_by_check(item) or item["waived"])
         if not supporting(tick.evidence, item, goal, seen)
     ]
 
@@ -60,7 +62,7 @@ def _tick(verdict: Verdict, number: int) -> Tick | None:
 def _judged(item: Item, tick: Tick | None, verdict: Verdict, goal: Goal, seen: Seen) -> Item:
     if tick and tick.progress is not None and (item["best_progress"] is None or tick.progress > item["best_progress"]):
         item = item | {"best_progress": tick.progress}
-    if item["check"] or item["waived"]:
+    if is_decided_by_check(item) or item["waived"]:
         return item
     if tick and tick.done:
         evidence = supporting(tick.evidence, item, goal, seen)

@@ -1,12 +1,9 @@
 """Taking the refiner's spec into the goal."""
 
-from contextlib import suppress
 from typing import Literal
 
-from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Item, new_item
 from goalgraph.rules.submissions import Spec
-from goalgraph.rules.tamper import matcher
 from goalgraph.rules.text import one_line
 
 MAX_ITEMS = 20
@@ -21,7 +18,8 @@ def adopt(goal: Goal, spec: Spec) -> Goal:
             items.append(new_item(text, "refiner", check) | {"by_reply": proposed.by_reply and not check})
         elif proposed.by_reply and not items[repeats[0]]["check"]:
             items[repeats[0]] = items[repeats[0]] | {"by_reply": True}
-    adopted: Goal = goal | {"spec": spec.spec.strip() or None, "checklist": items, "watch": _valid(spec.protect)}
+    watch = [glob.strip() for glob in spec.protect if glob.strip()]
+    adopted: Goal = goal | {"spec": spec.spec.strip() or None, "checklist": items, "watch": watch}
     return unrefined(adopted, "done")
 
 
@@ -50,12 +48,3 @@ def show_spec(goal: Goal) -> str:
 
 def _is_same(item: Item, text: str, check: str | None) -> bool:
     return item["text"].strip().casefold() == text.casefold() and check in (None, item["check"])
-
-
-def _valid(globs: list[str]) -> list[str]:
-    valid = []
-    for glob in filter(None, map(str.strip, globs)):
-        with suppress(Refused):
-            matcher([glob])
-            valid.append(glob)
-    return valid

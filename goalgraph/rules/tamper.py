@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Flag, Goal
 
 GIT_FILES = ["/.git/hooks/", "/.git/config", "/.git/config.worktree"]
@@ -41,11 +40,16 @@ def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
 
 @lru_cache(maxsize=64)
 def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    try:
-        spec = GitIgnoreSpec.from_lines("*" if glob == "." else glob for glob in globs)
-    except (ValueError, re.error) as error:
-        raise Refused(f"Not a valid glob: {error}") from None
+    spec = GitIgnoreSpec.from_lines("*" if glob == "." else glob for glob in globs if is_glob(glob))
     return lambda path: path in globs or spec.match_file(path)
+
+
+def is_glob(text: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([text])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def scripts_named(check: str) -> set[str]:

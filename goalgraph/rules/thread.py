@@ -1,6 +1,6 @@
 """Where a thread stands between two steps: all that the loop needs besides the goal and the messages."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
@@ -20,6 +20,8 @@ class Turn(TypedDict):
     """Whether the worker called a tool."""
     last_result: str
     repeats: int
+    interjected: bool
+    """Whether the user spoke while it ran."""
     claimed: bool
     blocked: bool
     last_chance: Limit | None
@@ -32,11 +34,18 @@ class Sleep(TypedDict):
 
 
 class Question(TypedDict):
-    kind: Literal["judge", "worker", "review", "call", "check", "effects"]
+    kind: Literal["judge", "worker", "review", "call", "check", "effects", "tool"]
     question: str
     options: list[Option]
     subject: str
     """What an approval is for."""
+
+
+class Dialogue(TypedDict):
+    """Between a custom tool that interrupts and the user."""
+
+    asked: Any
+    answers: list[Any]
 
 
 class Thread(TypedDict):
@@ -47,6 +56,7 @@ class Thread(TypedDict):
     asked_at: float
     answers: dict[str, bool]
     """Approvals and denials that the call they are for has not used yet."""
+    dialogue: Dialogue | None
     sleep: Sleep | None
     pause_after_verify: bool
     summary: str
@@ -69,6 +79,7 @@ def new_thread(key: str) -> Thread:
         question=None,
         asked_at=0.0,
         answers={},
+        dialogue=None,
         sleep=None,
         pause_after_verify=False,
         summary="",
@@ -89,6 +100,7 @@ def new_turn(kind: TurnKind) -> Turn:
         acted=False,
         last_result="",
         repeats=0,
+        interjected=False,
         claimed=False,
         blocked=False,
         last_chance=None,

@@ -13,9 +13,9 @@ from goalgraph.models.meter import Meter
 from goalgraph.models.model import Caller
 from goalgraph.rules.goal import Effect, Goal, is_live, is_open
 from goalgraph.rules.thread import Question, Thread, new_thread
+from goalgraph.runtime.account import Account, Clock
 from goalgraph.runtime.attach import attach, recover
 from goalgraph.runtime.blueprint import Blueprint
-from goalgraph.runtime.clock import Clock
 from goalgraph.runtime.crew import Crew
 from goalgraph.runtime.notify import notify
 from goalgraph.runtime.refinement import Refinement
@@ -51,11 +51,6 @@ class Seat(NamedTuple):
     own_checkpointer: bool
 
 
-class Account(NamedTuple):
-    meter: Meter
-    clock: Clock
-
-
 class Run:
     # These are set by `attach`, since the key of the thread's journal is in graph state.
     journal: Journal
@@ -73,7 +68,7 @@ class Run:
         self.refinement = Refinement()
         self.executor = ThreadPoolExecutor(max_workers=1)
         self.unknown: dict[str, Effect] = {}
-        self.is_attached = False
+        self.is_attached = self.is_replay = False
         self.write_event: Callable[[Event], None] = lambda _: None
         self.latest: tuple[Goal | None, Thread] | None = None
         self._database = database
@@ -94,7 +89,7 @@ class Run:
         self.is_attached = True
         self.journal.discard(thread["taken"] if thread else ())
         self.unknown = recover(self.journal)
-        return new_thread(self.journal.key) | (thread or {}) | {"key": self.journal.key}
+        return (thread or new_thread(self.journal.key)) | {"key": self.journal.key}
 
     @property
     def crew(self) -> Crew:
@@ -181,6 +176,9 @@ class Run:
         self.watch.close()
         if self._crew:
             self._crew.close()
+        for job in self.jobs.all():
+            if not job.is_running():
+                cleanup.callback(self.redact.scrub, job.log)
         for meter, clock in self._accounts.values():
             cleanup.callback(meter.give_up_all)
             cleanup.callback(clock.stop)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from goalgraph.halt import Halt
 from goalgraph.rules.goal import Goal, is_live
-from goalgraph.runtime.clock import Clock
+from goalgraph.runtime.account import Account
 from goalgraph.store.database import Lease
 from goalgraph.store.journal import Journal, with_orders
 
@@ -20,16 +20,16 @@ class Watch:
         self._journal = journal
         self._lease = lease
         self._cancelled = cancelled
-        self._followed: tuple[Goal | None, Sequence[str], Clock | None] = (None, (), None)
+        self._followed: tuple[Goal | None, Sequence[str], Account | None] = (None, (), None)
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep_watch, daemon=True)
         self._thread.start()
 
-    def follow(self, goal: Goal | None, taken: Sequence[str], clock: Clock) -> None:
+    def follow(self, goal: Goal | None, taken: Sequence[str], account: Account) -> None:
         """A step has dealt with everything up to here, so an earlier halt is spent."""
         with self._lock:
-            self._followed, self.has_message = (goal, taken, clock), False
+            self._followed, self.has_message = (goal, taken, account), False
             if self.failure:
                 raise self.failure
             if self.halt.is_set():
@@ -51,14 +51,14 @@ class Watch:
                     self.halt.set()
 
     def _must_halt(self) -> bool:
-        goal, taken, clock = self._followed
+        goal, taken, account = self._followed
         self._lease.confirm()
         orders = [letter.order for letter in self._journal.letters() if letter.id not in taken]
         self.has_message = any(order.verb == "say" for order in orders)
         if self._cancelled.is_set() or any(order.verb == "set" for order in orders):
             return True
-        if not (goal and clock):
+        if not (goal and account):
             return False
-        clock.beat()
-        goal = with_orders(goal, orders)
-        return not is_live(goal) or 0 < (goal["max_time"] or 0) <= clock.seconds
+        account.clock.beat()
+        account.meter.limits = goal = with_orders(goal, orders)
+        return not is_live(goal) or 0 < (goal["max_time"] or 0) <= account.clock.seconds

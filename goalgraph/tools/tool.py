@@ -65,9 +65,7 @@ class Desk:
         """What the model gets of an output, with the way to the rest of a long one."""
         if not output.is_cut:
             return output.text().removesuffix("\n")
-        file = self.output_file(self.record_id)
-        if (kept := file.read_bytes().decode("latin-1")) != (redacted := self.redact.without_keys(kept)):
-            file.write_bytes(redacted.encode("latin-1"))
+        self.redact.scrub(self.output_file(self.record_id))
         part = "its first 10 MB" if output.size > KEPT_BYTES else "all of it"
         return f'{output.text()}\n[The output was long; read "{RECORD_PREFIX}{self.record_id}" to page {part}.]'
 

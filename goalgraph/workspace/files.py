@@ -1,12 +1,23 @@
 """Single files: finding them inside the workspace, reading them as text, replacing them whole."""
 
 import hashlib
+import logging
 import os
 import stat
 from pathlib import Path
 from typing import NamedTuple
 
 from goalgraph.rules.errors import Refused
+
+# A few accented letters pass for any of these; without them, such a file is read as Windows-1252.
+_UNLIKELY_ENCODINGS = [
+    *(f"{family}{number}" for family in ("iso-8859-", "iso8859-") for number in range(1, 17)),
+    *(f"{family}{number}" for family in ("cp", "ibm") for number in (437, 720, 737, 775, *range(850, 876), 1006, 1125)),
+    *(f"{family}{number}" for family in ("cp", "windows-") for number in (1250, 1254, 1257, 1258)),
+    *"macroman maclatin2 maciceland macturkish macgreek maccyrillic hp-roman8 koi8-t kz1048 ptcp154".split(),
+]
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of every binary file
 
 
 class Text(NamedTuple):
@@ -17,7 +28,7 @@ class Text(NamedTuple):
 def decode(data: bytes) -> Text:
     from bs4.dammit import UnicodeDammit  # slow to import, and many runs read no file
 
-    decoded = UnicodeDammit(data, user_encodings=["utf-8"])
+    decoded = UnicodeDammit(data, user_encodings=["utf-8"], exclude_encodings=_UNLIKELY_ENCODINGS)
     return Text(decoded.unicode_markup or "", decoded.original_encoding or "utf-8")
 
 

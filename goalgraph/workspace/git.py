@@ -41,5 +41,5 @@ def find_git_dirs(root: str) -> list[str]:
     """The repository's own git directory and its common one, which differ in a worktree. None outside a repository."""
     if not any((folder / ".git").exists() for folder in (Path(root), *Path(root).parents)):
         return []
-    found = run_git("rev-parse", "--git-dir", "--git-common-dir", cwd=root, accept=(0, 128))
+    found = run_git("-c", "safe.directory=*", "rev-parse", "--git-dir", "--git-common-dir", cwd=root, accept=(0, 128))
     return [os.path.realpath(os.path.join(root, os.fsdecode(line))) for line in found.splitlines()]

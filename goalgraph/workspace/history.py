@@ -3,6 +3,8 @@
 import difflib
 import hashlib
 import json
+import os
+import stat
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -101,6 +103,16 @@ class History:
         if not commits or commits[-1][1] != "0":
             raise Refused(SNAPSHOTS_OFF if self._baseline_file(goal).exists() else "The goal has not begun work yet.")
         return commits
+
+    def undo_mode_changes(self, goal: Goal, halt: Halt) -> list[str]:
+        """Of files that are otherwise as the last scan found them. Landlock cannot stop a `chmod`."""
+        before, undone = self.scanner.last, []
+        for path, found in self.scan(goal, halt).items():
+            old = before.get(path)
+            if old and old.mode != found.mode and old.digest == found.digest and stat.S_ISREG(found.mode & old.mode):
+                os.chmod(self.scanner.locate(path), stat.S_IMODE(old.mode))
+                undone.append(path)
+        return undone
 
     def has_begun(self, goal: Goal) -> bool:
         return self._baseline_file(goal).exists()

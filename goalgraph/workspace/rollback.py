@@ -21,10 +21,11 @@ class Restored(NamedTuple):
     removed: list[str]
     left: list[str]
     """In the way, and held by no snapshot."""
+    undo: str
 
 
 def roll_back(history: History, goal: Goal, turn: str) -> Restored:
-    """`turn` is a turn's number, or `undo` for the workspace as it was before the last rollback."""
+    """`turn` is a turn's number, `undo-N` for the workspace as it was before rollback N, or `undo` for the last."""
     target = history.snapshots.load(_commit_of(history, goal, turn))
     try:
         present = history.snapshots.take(_BEFORE_ROLLBACK, history.scan(goal, Halt()), Halt())
@@ -33,19 +34,24 @@ def roll_back(history: History, goal: Goal, turn: str) -> Restored:
     return _restore(history, present, target)
 
 
+def _before_rollbacks(history: History) -> list[str]:
+    return [commit for commit, label in reversed(history.snapshots.labels()) if label == _BEFORE_ROLLBACK]
+
+
 def _commit_of(history: History, goal: Goal, turn: str) -> str:
-    if turn == "undo":
-        for commit, label in history.snapshots.labels():
-            if label == _BEFORE_ROLLBACK:
-                return commit
-        raise Refused("There is no rollback to undo.")
+    if turn.startswith("undo"):
+        commits = _before_rollbacks(history)
+        named = {f"undo-{number}": commit for number, commit in enumerate(commits, 1)}
+        if not (commit := commits[-1] if turn == "undo" and commits else named.get(turn)):
+            raise Refused(f"There is no rollback {turn!r} to undo; this thread has had {len(commits)}.")
+        return commit
     if not turn.isdecimal() or int(turn) > goal["turns_used"]:
         raise Refused(f"The turn must be from 0 (before the goal) to {goal['turns_used']}, or `undo`; got {turn!r}.")
     return next(commit for commit, name in history.commits(goal) if name.isdecimal() and int(name) <= int(turn))
 
 
 def _restore(history: History, present: Snapshot, target: Snapshot) -> Restored:
-    root, done = Path(history.scanner.root), Restored([], [], [])
+    root, done = Path(history.scanner.root), Restored([], [], [], f"undo-{len(_before_rollbacks(history))}")
     for path in sorted(present.files.keys() - target.files.keys() - set(target.left_out)):
         (root / path).unlink(missing_ok=True)
         done.removed.append(path)

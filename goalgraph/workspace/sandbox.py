@@ -6,8 +6,8 @@ import stat
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Sandbox:
     temp: str
     writable: Sequence[str] | None
     """None with `sandbox=off`."""
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def start_helper(self, mode: str, descriptor: int, **streams: Any) -> subprocess.Popen[bytes]:
         here = Path(__file__).parent
@@ -38,6 +39,7 @@ class Sandbox:
             writable = json.dumps([self.temp, *_DEVICES, *self.writable])
             command = [sys.executable, "-P", str(here / "confine.py"), writable, *command]
         environment = command_environment() | {"TMPDIR": self.temp, "PWD": self.root, "GIT_TERMINAL_PROMPT": "0"}
+        environment |= self.variables
         return subprocess.Popen(
             command, cwd=self.root, env=environment, pass_fds=[descriptor], start_new_session=True, **streams
         )
@@ -50,11 +52,21 @@ def temp_folder(key: str) -> Path:
 def sandbox_for_worker(settings: Settings, root: str, git_dirs: Sequence[str], key: str) -> Sandbox:
     writable = [root, *git_dirs, *settings.allow_write, *_package_caches(), _SEMAPHORES]
     refuse_exposed_state(settings, writable)
-    return Sandbox(root, _private_folder(key, "worker"), writable if settings.sandbox else None)
+    if missing := [path for path in settings.allow_write if not os.path.exists(path)]:
+        raise Refused(f"allow_write names {missing[0]}, which does not exist. Create it first.")
+    temp = _private_folder(key, "worker")
+    return (
+        Sandbox(root, temp, writable, {"UV_TOOL_DIR": f"{temp}/uv-tools"})
+        if settings.sandbox
+        else Sandbox(root, temp, None)
+    )
 
 
 def sandbox_for_inspection(root: str, key: str) -> Sandbox:
-    return Sandbox(root, _private_folder(key, "inspection"), [])
+    """Test runners that insist on writing are pointed at the temp folder."""
+    temp = _private_folder(key, "inspection")
+    folders = {name: f"{temp}/{name}" for name in ("UV_CACHE_DIR", "UV_TOOL_DIR", "CARGO_TARGET_DIR", "GOCACHE")}
+    return Sandbox(root, temp, [], folders | {"UV_NO_SYNC": "1"})
 
 
 def refuse_exposed_state(settings: Settings, writable: Sequence[str]) -> None:

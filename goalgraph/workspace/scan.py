@@ -82,11 +82,11 @@ class Scanner:
     def __init__(self, root: str, git_dirs: Sequence[str]) -> None:
         self.root = root
         self._git_dirs = git_dirs
-        self._last: Manifest = {}
+        self.last: Manifest = {}
         self._scanned_at = 0
 
     def remember(self, manifest: Manifest, scanned_at: int) -> None:
-        self._last, self._scanned_at = manifest, scanned_at
+        self.last, self._scanned_at = manifest, scanned_at
 
     def locate(self, path: str) -> str:
         """The repository's hooks and config count as `.git/…`, also from a worktree or a subfolder."""
@@ -102,7 +102,7 @@ class Scanner:
         read_all = len(small) <= MAX_FILES and sum(small) <= MAX_TOTAL_BYTES
         settled, manifest = self._scanned_at - _RACY_NS, {}
         for path, stamp in stamps.items():
-            found = self._last.get(path)
+            found = self.last.get(path)
             if not found or found.stamp != stamp or (stamp[3] > settled and found.digest[0] != "~"):
                 halt.check()
                 worth_reading = (read_all and stamp[1] <= MAX_FILE_BYTES) or matters(path)

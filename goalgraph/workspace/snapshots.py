@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from goalgraph.halt import Halt
+from goalgraph.redaction import Redactor
 from goalgraph.workspace.files import write_atomically
 from goalgraph.workspace.git import run_git
+from goalgraph.workspace.ignoring import IgnoreRules
 from goalgraph.workspace.scan import (
     MAX_FILE_BYTES,
     MAX_FILES,
@@ -45,10 +47,9 @@ class Snapshots:
     def __init__(self, thread_folder: Path, scanner: Scanner, git_dirs: Sequence[str]) -> None:
         self._git_dir = thread_folder / "snapshots.git"
         self._scanner = scanner
-        self._git_dirs = git_dirs
+        self._ignore_rules = IgnoreRules(Path(scanner.root), git_dirs, self._git_dir)
+        self._redactor = Redactor()
         self._latest: Snapshot | None = None
-        self._ignored: dict[str, bool] = {}
-        self._ignore_files: dict[str, str] = {}
 
     def take(self, label: str, manifest: Manifest, halt: Halt, *, if_changed: bool = False) -> Snapshot:
         (self._git_dir / f"{_BRANCH}.lock").unlink(missing_ok=True)  # left by a crash: the caller holds the lease
@@ -133,11 +134,12 @@ class Snapshots:
         return self._git(*settings, "fast-import", "--quiet", "--force", "--done", "--depth=0", feed=feed)
 
     def _select(self, manifest: Manifest) -> tuple[dict[str, tuple[int, str]], list[str]]:
-        self._learn_ignored(manifest)
+        self._create()
+        ignored = self._ignore_rules.verdicts(manifest)
         files, left_out, total = {}, [], 0
         for path, found in manifest.items():
             (mode, size, _, _), digest = found
-            if self._ignored[path] or size > MAX_FILE_BYTES:
+            if ignored[path] or size > MAX_FILE_BYTES:
                 left_out.append(path)
             else:
                 files[path] = (LINK if stat.S_ISLNK(mode) else mode, digest)
@@ -146,35 +148,13 @@ class Snapshots:
             raise TooLarge
         return files, sorted(left_out)
 
-    def _learn_ignored(self, manifest: Manifest) -> None:
-        ignore_files = {path: found.digest for path, found in manifest.items() if path.endswith(".gitignore")}
-        if ignore_files != self._ignore_files:
-            self._ignored, self._ignore_files = {}, ignore_files
-        if new := manifest.keys() - self._ignored.keys():
-            of_git = {path for path in new if ".git" in path.lower().split("/")}
-            ignored = of_git | self._check_ignore(new - of_git)
-            self._ignored |= {path: path in ignored for path in new}
-
-    def _check_ignore(self, paths: set[str]) -> set[str]:
-        """By the rules of the repository around the workspace, unless those ignore the whole of it."""
-        self._create()
-        root = Path(self._scanner.root)
-        top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
-        excludes = [f"core.excludesFile={folder}/info/exclude" for folder in self._git_dirs[-1:]]
-
-        def ignored(work_tree: Path, names: Iterable[str]) -> set[str]:
-            options = [f"--work-tree={work_tree}", *(word for it in excludes for word in ("-c", it))]
-            feed = (os.fsencode(f"./{name}\0") for name in names)
-            listed = self._git(*options, "check-ignore", "--no-index", "--stdin", "-z", cwd=root, feed=feed)
-            return {os.fsdecode(name)[2:] for name in listed.split(b"\0")[:-1]}
-
-        return ignored(top if top == root or not ignored(top, [f"../{root.name}"]) else root, paths)
-
     def _read(self, path: str) -> bytes | None:
+        """None for a file that is gone, or that holds a provider's key."""
         try:
-            return content_of(self._scanner.locate(path))
+            data = content_of(self._scanner.locate(path))
         except OSError:
             return None
+        return None if self._redactor.finds_key_in(data) else data
 
     def _create(self) -> None:
         """What `git init --bare` makes, in an order that is safe to repeat after a crash."""
@@ -183,12 +163,8 @@ class Snapshots:
                 (self._git_dir / folder).mkdir(parents=True, exist_ok=True)
             write_atomically(self._git_dir / "HEAD", f"ref: {_BRANCH}\n".encode())
 
-    def _git(self, *arguments: str, cwd: Path | None = None, feed: Iterable[bytes] = ()) -> bytes:
-        accept = (0, 1) if "check-ignore" in arguments else (0,)
-        bare = () if cwd else ("--bare",)
-        return run_git(
-            f"--git-dir={self._git_dir}", *bare, *arguments, cwd=cwd or self._git_dir, feed=feed, accept=accept
-        )
+    def _git(self, *arguments: str, feed: Iterable[bytes] = ()) -> bytes:
+        return run_git(f"--git-dir={self._git_dir}", "--bare", *arguments, cwd=self._git_dir, feed=feed)
 
 
 def _git_mode(mode: int) -> int:

@@ -1,8 +1,10 @@
-"""A goal's active time."""
+"""What a goal is using up during a run: its meter, and the clock of its active time."""
 
 import threading
 import time
+from typing import NamedTuple
 
+from goalgraph.models.meter import Meter
 from goalgraph.store.ledger import Ledger
 
 HEARTBEAT_SECONDS = 1.0
@@ -39,3 +41,8 @@ class Clock:
                 self._seconds = self._booked = self.seconds
                 self._since = None
                 self._ledger.set_active_seconds(self._seconds)
+
+
+class Account(NamedTuple):
+    meter: Meter
+    clock: Clock
