@@ -29,7 +29,8 @@ class CountingProxy(Loopback):
 
     def answer(self, handler, request):
         url, headers = httpx.URL(URL).join(request.path), {"Authorization": f"Bearer {KEY or 'none'}"}
-        reply = httpx.request(handler.command, url, json=request.body or None, headers=headers, timeout=900)
+        body = request.body and request.body | {"temperature": 0}  # so that a run can be repeated
+        reply = httpx.request(handler.command, url, json=body or None, headers=headers, timeout=900)
         chunks = [
             line.removeprefix("data: ") for line in reply.text.splitlines() if '"usage":{' in line.replace(" ", "")
         ]

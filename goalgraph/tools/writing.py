@@ -16,7 +16,7 @@ _LINE_END = r"\r\n|\r|\n"
 
 @tool(has_effects=True)
 def write(desk: Desk, path: str, content: str) -> str:
-    """Create or replace a file. Its folders are made as needed."""
+    """Create or replace a file at a relative path, making its folders."""
     file = inside(desk.root, path)
     if file.is_dir() or path.endswith("/"):
         raise Refused(f"{path} is a folder. Give a file's path; to make a folder, run mkdir with `bash`.")
