@@ -69,8 +69,8 @@ class CrashRound:
             return "/goal resume"
         return "resolved" if "resolved" in [option["label"] for option in goal["last_question_options"]] else "Second"
 
-    def drive(self, start, service):
-        """`start(message)` starts a process on thread `t`; with None, it sets the goal."""
+    def drive(self, start, service, thread_id="t"):
+        """`start(message)` starts a process on the thread; with None, it sets the goal."""
         message = None
         for _ in range(20):
             process = start(message)
@@ -78,11 +78,11 @@ class CrashRound:
             complaints = process.communicate(timeout=120)[1]
             assert "Traceback" not in complaints and "goalgraph:" not in complaints, complaints
             if service.settings.database:  # Postgres frees a lease once it notices that the connection has closed
-                eventually(lambda: not service.find("t").is_running(), 10)
-            goal, _, running = service.find("t").view()
+                eventually(lambda: not service.find(thread_id).is_running(), 10)
+            goal, _, running = service.find(thread_id).view()
             assert not running and not goal["running"]
             if goal["status"] == "achieved":
-                return self.check(service.find("t"))
+                return self.check(service.find(thread_id))
             assert goal["status"] in ("active", "waiting_user") and not goal["stop_cause"], goal
             message = self.next_message(goal)
         raise AssertionError("The goal never ended")

@@ -103,7 +103,10 @@ def test_bad_commands_on_a_thread(cli, thread):
 def test_resume_with_a_limit_raises_the_budget(cli, thread, server):
     thread.run(max_turns=1)
     server.script(worker=[write("done")])
-    assert cli.json("resume", "--max-turns", "5")["max_turns"] == 5
+    assert "`price`" in cli("resume", "--max-turns", "5", "--max-cost", "1", code=2).stderr
+    assert len(server.requests["worker"]) == 1
+    goal = cli.json("resume", "--max-turns", "5", "--max-cost", "1", "--price", "1,2")
+    assert (goal["max_turns"], goal["max_cost"]) == (5, 1)
 
 
 def test_terminal_escapes_and_markup_stay_text(cli, thread, server):

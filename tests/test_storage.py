@@ -1,5 +1,6 @@
 import json
 import resource
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ from goalgraph import StorageError
 from goalgraph.halt import in_background
 from goalgraph.rules.commands import Order
 from goalgraph.service import Service
-from tests.conftest import eventually, is_alive
+from tests.conftest import ROOT, eventually, is_alive
 from tests.scripted import bash, forever, write
 
 
@@ -78,3 +79,17 @@ def test_a_run_that_loses_postgres_stops_its_command_and_can_go_on(postgres, thr
         run.result(30)
     assert not is_alive(workspace / "pid")
     assert thread.send("/goal resume")["status"] == "achieved"
+
+
+@pytest.mark.parametrize("archive", sorted(ROOT.glob("tests/stored/*.tar.gz")), ids=lambda path: path.name)
+def test_a_thread_stored_by_a_release_opens_whole_and_goes_on(archive, thread, server, workspace, tmp_path):
+    """Each archive is a `home` in which thread `t` is parked on a question after a turn that wrote `draft`."""
+    shutil.unpack_archive(archive, tmp_path / "home", filter="data")
+    Service({}).database.execute("UPDATE journal_threads SET workspace = ?", str(workspace))
+    (workspace / "draft").write_text("x")
+    assert thread.journal.view().question["question"] == "Which one?" and thread.log("result") == ["Wrote draft."]
+    server.script(worker=[write("done")])
+    goal = thread.send("First")
+    assert (goal["status"], goal["turns_used"], goal["usage"]["requests"]) == ("achieved", 2, 7)
+    assert server.requests["worker"][0].results == ["Wrote draft."]
+    assert Service({}).roll_back(thread.journal, goal, "0").removed == ["done", "draft"]

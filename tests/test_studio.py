@@ -1,9 +1,11 @@
 """A real `langgraph dev`, driven through langgraph-sdk."""
 
-import json
+import contextlib
 import os
+import shutil
 import signal
 import subprocess
+import uuid
 
 import httpx
 import pytest
@@ -11,6 +13,7 @@ from langgraph_sdk import get_sync_client
 
 from goalgraph.service import Service
 from tests.conftest import BIN, ROOT, eventually
+from tests.crashes import CHECK, OBJECTIVE, CrashRound
 from tests.databases import free_port
 from tests.scripted import bash, question, say, write
 
@@ -20,7 +23,7 @@ class DevServer:
         """In a folder of its own, since it leaves files where it runs."""
         self.folder, self.process = folder, None
         config = (ROOT / "langgraph.json").read_text().replace('"./', f'"{ROOT}/')
-        (folder / "langgraph.json").write_text(json.dumps(json.loads(config)))
+        (folder / "langgraph.json").write_text(config)
 
     def start(self):
         url = f"http://127.0.0.1:{(port := free_port())}"
@@ -87,3 +90,32 @@ def test_studio_draws_runs_parks_resumes_and_survives_a_crash(dev, server, works
     assert client.runs.wait(thread_id, "goalgraph", input=chat, if_not_exists="create")["goal"]["unknown_effects"]
     assert client.runs.wait(thread_id, "goalgraph", command={"resume": "resolved"})["goal"]["status"] == "achieved"
     assert (workspace / "effect").read_text() == "once\n"
+
+
+class DevRun:
+    """One run on a fresh server, in the shape of a process."""
+
+    def __init__(self, dev, thread_id, given, workspace):
+        shutil.rmtree(dev.folder / ".langgraph_api", ignore_errors=True)
+        self.client, self.kill, self.poll = dev.start(), dev.kill, dev.process.poll
+        self.run = {"input": given, "context": {"workspace": str(workspace)}, "if_not_exists": "create"}
+        self.thread_id = thread_id
+
+    def communicate(self, timeout):
+        with contextlib.suppress(httpx.TransportError):
+            self.client.runs.wait(self.thread_id, "goalgraph", **self.run)
+        self.kill()
+        eventually(lambda: not Service({}).find(self.thread_id).is_running())
+        return "", ""
+
+
+@pytest.mark.opt_in
+@pytest.mark.parametrize("seed", range(5))
+def test_random_kills_of_the_dev_server(dev, server, workspace, seed):
+    def start(message):
+        return DevRun(
+            dev, thread_id, {"messages": message} if message else {"objective": OBJECTIVE, "checks": [CHECK]}, workspace
+        )
+
+    thread_id = str(uuid.uuid4())
+    CrashRound(server, workspace, seed).drive(start, Service({}), thread_id)

@@ -15,6 +15,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import checked_text, is_open
 from goalgraph.rules.limits import LIMITS
 from goalgraph.service import Service
+from goalgraph.store.journal import View
 from goalgraph.store.transcript import new_id
 
 
@@ -29,14 +30,25 @@ class Foreground:
         self.service = Service(settings)
         self._as_json, self._detach, self._progress = as_json, detach, Progress(quiet=quiet)
 
-    def send(self, thread_id: str, *messages: str) -> int:
-        """A limit given to a goal that exists changes its budget."""
+    def send(self, thread_id: str, message: str) -> int:
+        """A limit given to a goal that exists changes its budget first; if that is refused, nothing runs."""
         limits = " ".join(f"{name}={value}" for name, value in self.service.given.items() if name in LIMITS)
-        return self.run(thread_id, {"messages": [*([f"/goal budget {limits}"] if limits else []), *messages]})
+        if limits and not self._detach:
+            self._run_here(thread_id, {"messages": f"/goal budget {limits}"})
+        return self.run(thread_id, {"messages": message})
 
     def run(self, thread_id: str, given: Mapping[str, Any], *more_arguments: str) -> int:
         if self._detach:
             return self._start_detached(thread_id, more_arguments)
+        view = self._run_here(thread_id, given)
+        if self._progress.is_broken:
+            if self._as_json:
+                print_json(view.goal)
+            return 1
+        print_outcome(view, self._as_json)
+        return exit_code(view)
+
+    def _run_here(self, thread_id: str, given: Mapping[str, Any]) -> View:
         import_graph()
         try:
             view = self.service.run(thread_id, given, self._progress)
@@ -46,12 +58,7 @@ class Foreground:
             raise
         if self._progress.refusal:
             raise Refused(self._progress.refusal)
-        if self._progress.is_broken:
-            if self._as_json:
-                print_json(view.goal)
-            return 1
-        print_outcome(view, self._as_json)
-        return exit_code(view)
+        return view
 
     def _start_detached(self, thread_id: str, more_arguments: tuple[str, ...]) -> int:
         """Stays until the goal runs, so that a refusal is still reported here."""

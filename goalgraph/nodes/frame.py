@@ -18,6 +18,8 @@ from goalgraph.rules.spec import adopt
 from goalgraph.runtime.run import Run
 from goalgraph.workspace.history import SNAPSHOTS_OFF, fingerprint
 
+_MARKS_OF_A_STOP = ("status", "stop_cause", "revision", "turns_used")
+
 
 def run_node(node: Callable[[Step], None], run: Run, state: Mapping[str, Any]) -> dict[str, Any]:
     name, is_first = node.__name__, not run.is_attached
@@ -123,12 +125,8 @@ def _conclude(step: Step) -> None:
 
 def _with_standing(step: Step, goal: Goal) -> Goal:
     if (question := step.thread["question"]) and (is_live(goal) or goal["status"] == "waiting_user"):
-        shown = question["question"], question["options"]
-        step.goal = goal = goal | {
-            "status": "waiting_user",
-            "last_question": shown[0],
-            "last_question_options": shown[1],
-        }
+        goal = goal | {"last_question": question["question"], "last_question_options": question["options"]}
+        step.goal = goal = goal | {"status": "waiting_user"}
     upcoming = _next(step)
     if upcoming in ("refine", "judge") and not goal["awaiting_review"]:
         return goal | {"running": True, "phase": "verifying"}
@@ -148,7 +146,5 @@ def _come_to_rest(step: Step, goal: Goal, before: Goal | None) -> None:
     step.thread["pause_after_verify"] = False
     if turn := step.thread["turn"]:
         step.thread["turn"] = turn | {"last_chance": None}
-    if not before or any(
-        before.get(key) != goal.get(key) for key in ("status", "stop_cause", "revision", "turns_used")
-    ):
+    if not before or any(before.get(key) != goal.get(key) for key in _MARKS_OF_A_STOP):
         step.reply(describe.outcome(step.metered(goal), None, shell=False), "stop")

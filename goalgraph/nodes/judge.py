@@ -110,7 +110,8 @@ def _commit(step: Step, outcome: Outcome) -> None:
     if not is_live(goal) and any(letter.order.verb == "waive" for letter in step.run.journal.letters()):
         return  # it may have waived what the goal would stop for, so the work is judged again
     if goal["status"] == "achieved":
-        step.halt.check()
+        if step.halt.is_set() or step.run.steering.cancelled.is_set():
+            return
         if not step.run.journal.conclude(goal | {"running": False, "phase": "waiting"}, step.thread["taken"]):
             return  # what has arrived is applied first, and the work is judged again after it
     elif is_live(goal) and (limit := step.turn["last_chance"]):

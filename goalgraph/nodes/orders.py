@@ -1,6 +1,7 @@
 """Applying what the user says, wherever it comes from: the input, an answer to an interrupt, or the inbox."""
 
 import math
+from contextlib import suppress
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
@@ -26,6 +27,9 @@ def receive(step: Step, message: BaseMessage) -> bool:
         order = commands.parse(message.text, step.goal)
         if order.verb in commands.STARTS_WORK:
             step.run.get_ready(step.open_goal if order.verb != "set" else None)
+        elif order.verb == "budget":
+            with suppress(Refused):  # this run may bring the price that the thread lacked
+                step.run.get_ready(None)
         if order.verb == "say" and not step.thread["question"]:
             step.close_pending_calls("the user has sent a new message")
         _obey(step, order, message)

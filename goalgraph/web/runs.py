@@ -30,7 +30,8 @@ class Runs:
 
         def hear(event: dict[str, Any]) -> None:
             entry = event.get("entry", {})
-            if not begun.done() and entry.get("kind") != "user":
+            is_a_command = entry.get("kind") == "user" and entry["text"].lstrip().startswith("/goal")
+            if not begun.done() and not is_a_command:
                 begun.set_exception(Refused(entry["text"])) if entry.get("kind") == "refusal" else begun.set_result(
                     None
                 )
