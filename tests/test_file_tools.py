@@ -1,5 +1,6 @@
 import codecs
 import os
+import re
 
 import pytest
 
@@ -143,3 +144,18 @@ def test_a_providers_key_reaches_no_command_request_or_store(use, thread, server
 def test_short_files_in_legacy_encodings(use, workspace, text, encoding):
     put(workspace, {"a": text.encode(encoding)})
     assert use(call("read", path="a")) == [text]
+
+
+def test_files_near_and_past_the_size_limit(use, workspace):
+    put(workspace, {"one-line": b"a" * 45_000_000 + b"END", "huge": b"END\n" * 13_000_000})
+    read, grep = use(call("read", path="one-line", offset=11_251), call("grep", pattern="END"))
+    assert read == "END" and grep.startswith("one-line:1:aaa") and "over 50 MB or unreadable: huge." in grep
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+@pytest.mark.parametrize("pattern", ["^$", "b$", r"a\s+b", "x*", r"\s", "^b", "[^a]"])
+def test_grep_matches_line_by_line(use, workspace, pattern, ending):
+    lines = ["a", "b", "", "a b", "", "", "b"]
+    put(workspace, {"f": "\n".join(lines) + ending, "empty": ""})
+    expected = [f"f:{number}:{line}" for number, line in enumerate(lines, 1) if re.search(pattern, line)]
+    assert use(call("grep", pattern=pattern)) == ["\n".join(expected)]

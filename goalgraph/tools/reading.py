@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+from itertools import islice
 from pathlib import Path
 
 from pydantic import NonNegativeInt
@@ -15,6 +17,8 @@ from goalgraph.workspace.files import Text, decode, inside
 
 MAX_TEXT_BYTES = 50_000_000
 _LONGEST_LINE = 4_000
+_LINE = re.compile(rf".{{0,{_LONGEST_LINE - 1}}}\n|.{{{_LONGEST_LINE}}}")
+_LONG_LINE = re.compile(rf"^.{{{_LONGEST_LINE},}}", re.MULTILINE)
 _MAX_NAMES = 500
 
 
@@ -33,8 +37,8 @@ def as_text(data: bytes) -> Text | None:
     return None if b"\0" in data[:8192] and "\0" in decode(data[:8192]).content else decode(data)
 
 
-def lines_of(text: str) -> list[str]:
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+def with_unix_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def file_evidence(root: str, file: Path | str, data: bytes) -> Evidence:
@@ -70,19 +74,18 @@ def _page(text: str, offset: int, limit: int) -> str:
     """A very long line counts as several, so that every part of a file can be reached."""
     if not text:
         return "(empty)"
-    lines = [
-        f"{line}\n"[start : start + _LONGEST_LINE]
-        for line in lines_of(text)
-        for start in range(0, len(line) + 1, _LONGEST_LINE)
-    ]
-    start = end = max(offset, 1) - 1
-    if start >= len(lines):
-        raise Refused(f"It has only {len(lines)} lines.")
-    size = 0
-    while end < min(len(lines), start + (limit or len(lines))) and (size := size + len(lines[end])) <= MAX_RESULT_CHARS:
-        end += 1
-    more = f"\n[Lines {start + 1}-{end} of {len(lines)}. Go on with offset={end + 1}.]" if end < len(lines) else ""
-    return "".join(lines[start:end]).removesuffix("\n") + more
+    text = with_unix_line_ends(text).removesuffix("\n") + "\n"
+    total = text.count("\n") + sum(len(line[0]) // _LONGEST_LINE for line in _LONG_LINE.finditer(text))
+    if (start := max(offset, 1) - 1) >= total:
+        raise Refused(f"It has only {total} lines.")
+    lines, size = [], 0
+    for line in islice(_LINE.finditer(text), start, min(total, start + (limit or total))):
+        if (size := size + len(line[0])) > MAX_RESULT_CHARS:
+            break
+        lines.append(line[0])
+    end = start + len(lines)
+    more = f"\n[Lines {start + 1}-{end} of {total}. Go on with offset={end + 1}.]" if end < total else ""
+    return "".join(lines).removesuffix("\n") + more
 
 
 @tool("list")

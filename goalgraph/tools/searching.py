@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import regex
 
+from goalgraph.halt import Halt
 from goalgraph.models.messages import RECORD_PREFIX
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import Evidence
 from goalgraph.rules.tamper import matcher
-from goalgraph.rules.text import clip, one_line
+from goalgraph.rules.text import clip, one_line, some
 from goalgraph.store.database import to_json
-from goalgraph.tools.reading import MAX_TEXT_BYTES, as_text, file_evidence, lines_of
+from goalgraph.tools.reading import MAX_TEXT_BYTES, as_text, file_evidence, with_unix_line_ends
 from goalgraph.tools.tool import MAX_RESULT_CHARS, Desk, Result, tool
 from goalgraph.workspace.files import inside
 from goalgraph.workspace.scan import walk
@@ -28,27 +30,22 @@ _MATCH_SECONDS = 5
 @tool()
 def grep(desk: Desk, pattern: str, path: str = ".") -> Result:
     """Search files for a regular expression."""
-    expression, found, looks = _compiled(pattern), list[str](), []
+    expression, found, looks, skipped = _compiled(pattern), list[str](), [], []
     for name, location in sorted(_files(desk, path, links=False)):
         desk.halt.check()
-        try:
-            with open(location, "rb", buffering=0) as file:
-                data = file.read() if os.fstat(file.fileno()).st_size <= MAX_TEXT_BYTES else b""
-        except OSError:
-            continue
-        text = as_text(data) if data else None
-        content = "\n".join(lines_of(text.content)) if text and "\r" in text.content else text and text.content
-        if content and _matches(expression, content):
-            hits = (
-                f"{name}:{n}:{line[:300]}" for n, line in enumerate(lines_of(content), 1) if _matches(expression, line)
-            )
-            before = len(found)
-            found += islice(hits, _MAX_MATCHES + 1 - len(found))
-            looks += [file_evidence(desk.root, location, data)] if len(found) > before else []
+        if (data := _searchable(location)) is None:
+            skipped.append(name)
+        elif data and (text := as_text(data)):
+            hits = _matching_lines(expression, with_unix_line_ends(text.content), desk.halt)
+            if lines := [f"{name}:{n}:{line[:300]}" for n, line in islice(hits, _MAX_MATCHES + 1 - len(found))]:
+                found += lines
+                looks.append(file_evidence(desk.root, location, data))
         if len(found) > _MAX_MATCHES:
             found[-1] = "[More matches follow. Narrow the pattern or the path.]"
             break
     shown = clip("\n".join(found), MAX_RESULT_CHARS) or "No matches."
+    if skipped:
+        shown += f"\n[Not searched, since over 50 MB or unreadable: {some(skipped)}. Use a command.]"
     files = {name: sha256 for look in looks for name, sha256 in look["files"].items()}
     return Result(shown, looks=[Evidence(kind="search", ref=pattern, digest=digest(shown), files=files), *looks])
 
@@ -73,7 +70,7 @@ def search_calls(desk: Desk, pattern: str) -> Result:
             results[entry["id"]] = entry["text"]
         for call in entry.get("calls", []):
             made, result = f"{call['tool']} {to_json(call['arguments'])}", results.pop(call["id"], "(no result)")
-            if _matches(expression, f"{made}\n{result}"):
+            if _search(expression, f"{made}\n{result}"):
                 found[call["id"]] = f"{RECORD_PREFIX}{call['id']} {one_line(made, 400)}\n{clip(result, 1200)}"
         if len(found) >= _MAX_CALLS:
             break
@@ -108,8 +105,27 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
         raise Refused(f"Not a valid regular expression: {problem}. Escape special characters with \\.") from None
 
 
-def _matches(expression: regex.Pattern[str], text: str) -> bool:
+def _searchable(location: str) -> bytes | None:
+    with suppress(OSError), open(location, "rb", buffering=0) as file:
+        if os.fstat(file.fileno()).st_size <= MAX_TEXT_BYTES:
+            return file.read()
+    return None
+
+
+def _matching_lines(expression: regex.Pattern[str], text: str, halt: Halt) -> Iterator[tuple[int, str]]:
+    """Searches the whole text, which is far quicker than each line, and drops a match that needs several lines."""
+    text, position, number = text.removesuffix("\n"), 0, 0
+    while position <= len(text) and (match := _search(expression, text, position)):
+        halt.check()
+        start = text.rfind("\n", 0, match.start()) + 1
+        number += text.count("\n", position, start) + 1
+        position = text.find("\n", start) + 1 or len(text) + 1
+        if _search(expression, line := text[start : position - 1]):
+            yield number, line
+
+
+def _search(expression: regex.Pattern[str], text: str, position: int = 0) -> regex.Match[str] | None:
     try:
-        return expression.search(text, timeout=_MATCH_SECONDS) is not None
+        return expression.search(text, position, timeout=_MATCH_SECONDS)
     except TimeoutError:
         raise Refused("The pattern takes too long to match. Simplify it.") from None

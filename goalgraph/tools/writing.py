@@ -7,7 +7,7 @@ from typing import Any
 
 from goalgraph.redaction import MARK
 from goalgraph.rules.errors import Refused
-from goalgraph.tools.reading import as_text, lines_of, load
+from goalgraph.tools.reading import as_text, load
 from goalgraph.tools.tool import Desk, tool
 from goalgraph.workspace.files import draft_of, file_digest, inside, write_atomically
 
@@ -49,7 +49,7 @@ def edit(desk: Desk, path: str, old: str, new: str) -> str:
     except UnicodeEncodeError as problem:
         raise Refused(f"{path} is in {text.encoding}, which has no {problem.object[problem.start]!r}.") from None
     write_atomically(file, data[: len(data) - len(body)] + edited)
-    return f"Edited {path} at line {len(lines_of(before + '.'))}."
+    return f"Edited {path} at line {len(re.findall(_LINE_END, before)) + 1}."
 
 
 def _without_marks(content: str) -> str:
