@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
@@ -50,13 +51,14 @@ class Service:
         return max(journals, key=lambda journal: journal.details["own_checkpointer"], default=None)
 
     def find(self, thread_id: str | None) -> Journal:
-        """Without an id, the latest thread of this workspace."""
+        """Without an id, the latest thread of the nearest workspace that holds this folder."""
         if thread_id is not None:
             if not (journal := self.lookup(thread_id)):
                 raise Refused(f"There is no thread {thread_id!r}. See `goalgraph list`.")
             return journal
         folder = self.settings.workspace or os.path.realpath(os.getcwd())
-        if not (journals := Journal.select(self.database, "workspace = ?", folder)):
+        around = (Journal.select(self.database, "workspace = ?", str(it)) for it in (folder, *Path(folder).parents))
+        if not (journals := next(filter(None, around), None)):
             raise Refused(f"No thread works in {folder}. Name one from `goalgraph list`, or start one: goalgraph run")
         if others := [it.thread_id for it in journals[1:20] if it.is_running()]:
             raise Refused(f"Name the thread: {journals[0].thread_id} is the latest here, but {others[0]} is running.")
@@ -131,8 +133,8 @@ class Service:
                 return goal
         raise Refused(f"Thread {journal.thread_id} has no goal{f' {which}. See `goalgraph history`' if which else ''}.")
 
-    def diff(self, journal: Journal, goal: Goal) -> bytes:
-        return self._history(journal).diff(goal)
+    def diff(self, journal: Journal, goal: Goal, *, binary: bool = False) -> bytes:
+        return self._history(journal).diff(goal, binary=binary)
 
     def roll_back(self, journal: Journal, goal: Goal, turn: str) -> "Restored":
         from goalgraph.workspace.rollback import roll_back

@@ -171,7 +171,11 @@ def _read_config() -> dict[str, Any]:
         data = config_file().read_bytes()
         return tomllib.loads(data.decode(json.detect_encoding(data)))
     except FileNotFoundError:
+        if os.environ.get("GOALGRAPH_CONFIG"):
+            raise Refused(f"GOALGRAPH_CONFIG names {config_file()}, which does not exist.") from None
         return {}
+    except UnicodeDecodeError:
+        raise Refused(f"Cannot read {shlex.quote(str(config_file()))} as text. Save it as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise Refused(f"Cannot read {shlex.quote(str(config_file()))} as TOML: {error}") from None
 

@@ -40,6 +40,7 @@ def environment(tmp_path, monkeypatch):
         if name.startswith(("GOALGRAPH_", "OPENAI_", "ANTHROPIC_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_", "PYTEST_")):
             monkeypatch.delenv(name)
     (temp := tmp_path / "tmp").mkdir()
+    put(tmp_path, {"config/config.toml": ""})
     monkeypatch.setattr(tempfile, "tempdir", None)
     for name, value in {
         "GOALGRAPH_HOME": tmp_path / "home",

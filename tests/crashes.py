@@ -122,7 +122,7 @@ def play(seed):
     with tempfile.TemporaryDirectory() as folder:
         (workspace := Path(folder, "workspace")).mkdir()
         server = ScriptedServer()
-        settings = {"HOME": f"{folder}/home", "BASE_URL": server.url, "MODEL": "scripted", "CONFIG": f"{folder}/none"}
+        settings = {"HOME": f"{folder}/home", "BASE_URL": server.url, "MODEL": "scripted", "CONFIG": os.devnull}
         environment = {"PATH": os.environ["PATH"]} | {f"GOALGRAPH_{name}": it for name, it in settings.items()}
         crash_round = CrashRound(server, workspace, seed)
         try:

@@ -187,3 +187,15 @@ def test_doctor_tries_each_part_and_says_how_to_fix_it(cli, server):
         ["ok", f"{part}:"] for part in ("storage", "git", "sandbox", "search", "model")
     ]
     assert "support tool calls" in cli("doctor", code=1).stdout
+
+
+def test_a_config_file_that_is_named_must_exist(cli, monkeypatch):
+    monkeypatch.setenv("GOALGRAPH_CONFIG", "/no/such.toml")
+    assert "/no/such.toml, which does not exist" in cli("list", code=2).stderr
+
+
+def test_a_failing_checks_last_line_is_shown_and_a_subfolder_finds_its_thread(cli, server, workspace):
+    check = "echo first; echo No module named $((6 * 7)); false"
+    assert "exited 1. No module named 42" in cli("run", "Go", "--check", check, code=1).stderr
+    (workspace / "sub").mkdir()
+    assert "exited 1. No module named 42" in cli("status", cwd=workspace / "sub").stdout

@@ -74,3 +74,8 @@ def test_a_thousand_steps_store_little(thread, server, tmp_path):
     server.script(worker=[*numbered(1000), write("done")])
     assert thread.run(max_turn_steps=0)["status"] == "achieved"
     assert sum(file.stat().st_size for file in (tmp_path / "home").rglob("*") if file.is_file()) < 15_000_000
+
+
+def test_a_long_goal_is_sent_once(thread, server):
+    thread.run("Mend the house. " * 1000 + "And the shed.", checks=["true"])
+    assert server.requests["worker"][0].text.count("And the shed.") == 1

@@ -4,6 +4,7 @@ import hashlib
 
 import pytest
 
+from goalgraph import Refused
 from tests.conftest import eventually, make_repository, put
 from tests.scripted import bash, call, forever, met, say, spec, tick, unmet, write
 
@@ -281,3 +282,37 @@ def test_a_path_that_is_no_valid_glob_can_be_accepted(thread, server, workspace)
 def test_a_judge_cannot_mend_a_files_mode(thread, server, workspace):
     goal = judged(thread, server, bash("chmod +x report.md"), met(tick(1, "chmod +x report.md")))
     assert goal["stop_cause"] == "judge_failed" and not (workspace / "report.md").stat().st_mode & 0o111
+
+
+@pytest.mark.parametrize("glob", ["{root}/[id]", "{root}/[id]/a", "~/work space/[id]/", "../work space/*/a", "/[id]/"])
+def test_protect_takes_a_path_as_a_shell_spells_it(thread, server, workspace, monkeypatch, glob):
+    monkeypatch.setenv("HOME", str(workspace.parent))
+    put(workspace, {"[id]/a": "a"})
+    server.script(worker=[write("[id]/a") + write("done")])
+    assert thread.run(protect=[glob.format(root=workspace)], max_turns=1)["tampered"] == ["[id]/a"]
+    assert "Warning" not in "".join(thread.log("notice"))
+
+
+@pytest.mark.parametrize("glob", ["../other", "/etc/passwd", "~/notes"])
+def test_protect_refuses_a_path_outside_the_workspace(thread, glob):
+    with pytest.raises(Refused, match="outside the workspace"):
+        thread.run(protect=[glob])
+
+
+def test_protect_warns_of_a_glob_that_matches_nothing(thread, workspace):
+    put(workspace, {"tests/a": "a"})
+    thread.run(checks=["true"], protect=["tests/", "tset/"])
+    start, warning = thread.log("notice")
+    assert "Protected: tests/, tset/" in start and "no file is protected by tset/." in warning
+
+
+def test_a_stop_names_the_protected_path_until_the_right_one_is_waived(thread, server, cli):
+    server.script(worker=[write("data/a") + write("done")])
+    thread.run(protect=["data/"])
+    assert "Restore data/a" in cli("waive", "data/typo").stdout
+    assert "Restore" not in cli("waive", "data/a").stdout
+
+
+def test_protect_takes_an_exception(thread, server):
+    server.script(worker=[write("tests/a") + write("tests/new.py")])
+    assert thread.run(protect=["tests/*", "!tests/new.py"], max_turns=1)["tampered"] == ["tests/a"]

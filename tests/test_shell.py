@@ -1,9 +1,10 @@
 import re
+from pathlib import Path
 
 import pytest
 
 from goalgraph import Refused, build_graph
-from tests.conftest import eventually, git, is_alive, make_repository, put
+from tests.conftest import ROOT, eventually, git, is_alive, make_repository, put
 from tests.scripted import bash, call, say, write
 
 
@@ -87,7 +88,6 @@ def test_where_no_sandbox_is_to_be_had_nothing_is_sent(cli, server, tmp_path, mo
 def test_the_state_must_lie_outside_what_the_worker_may_write(thread, workspace, tmp_path):
     with pytest.raises(Refused, match="state folder"):
         build_graph(workspace=workspace, home=workspace / "state")
-    (tmp_path / "config").mkdir()
     with pytest.raises(Refused, match="config file"):
         build_graph(workspace=tmp_path / "config")
     with pytest.raises(Refused, match="state folder"):
@@ -124,3 +124,11 @@ def test_a_job_is_confined_and_ends_with_its_goal(thread, server, workspace, tmp
     assert eventually(lambda: (workspace / "pid").exists()) and is_alive(workspace / "pid")
     thread.send("/goal clear")
     assert not is_alive(workspace / "pid") and not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.parametrize(("owner", "is_inherited"), [(ROOT, False), (Path("/project"), True)])
+def test_commands_inherit_a_virtual_environment_unless_it_is_goalgraphs_own(use, monkeypatch, owner, is_inherited):
+    monkeypatch.setenv("VIRTUAL_ENV", f"{owner}/env")
+    monkeypatch.setenv("PATH", f"{owner}/env/bin:/usr/bin:/bin")
+    expected = f"{owner}/env {owner}/env/bin:/usr/bin:/bin" if is_inherited else "/usr/bin:/bin"
+    assert use(bash("echo $VIRTUAL_ENV $PATH")) == [expected]

@@ -88,7 +88,7 @@ def test_rollback_never_loses_a_file_that_no_snapshot_holds(thread, server, work
     assert (restored.written, restored.removed, restored.left) == (
         [".gitignore"],
         ["done"],
-        ["becomes-folder", "grows"],
+        ["becomes-folder", "grows", "shrinks", "becomes-folder/a.log", "new-and-large", "new.log"],
     )
     for kept in (".env", "shrinks", "new-and-large", "new.log", "becomes-folder/a.log"):
         assert (workspace / kept).exists()
@@ -99,7 +99,7 @@ def test_rollback_does_not_write_through_a_link(thread, server, workspace, tmp_p
     put(tmp_path, {"outside/a": "outside"})
     server.script(worker=[bash("rm -r data; ln -s ../outside data; echo data > .gitignore; touch done")])
     thread.run()
-    assert roll_back(0).left == ["data/a"] and (tmp_path / "outside/a").read_text() == "outside"
+    assert roll_back(0).left == ["data/a", "data"] and (tmp_path / "outside/a").read_text() == "outside"
 
 
 def test_the_users_later_work_is_snapshotted_before_a_rollback(thread, server, workspace):
@@ -116,7 +116,7 @@ def test_a_subfolder_follows_its_repositorys_ignore_rules(thread, server, worksp
     thread.workspace = workspace / "sub"
     server.script(worker=[write("x.log") + write("done")])
     thread.run()
-    assert "done" in diff() and "x.log" not in diff()
+    assert "b/done" in diff() and "b/x.log" not in diff()
 
 
 def test_an_open_goals_diff_is_a_patch_up_to_now(thread, server, workspace, cli):
@@ -184,3 +184,14 @@ def test_a_key_reaches_no_snapshot_and_stays_in_no_jobs_log(thread, server, work
     [folder] = tmp_path.glob("home/threads/*")
     assert KEY not in git(folder / "snapshots.git", "log", "-p") + (folder / "jobs/1/log").read_text()
     assert roll_back(0)[:3] == ([], [], [])
+
+
+def test_changes_that_no_snapshot_holds_are_named(thread, server, workspace, cli):
+    put(workspace, {".gitignore": "*.env", "a.env": "mine", "b.env": "mine", "same.env": "mine"})
+    server.script(worker=[bash("echo theirs > a.env; rm b.env; printf 'x\\0y' > done")])
+    thread.run()
+    patch = cli("diff").stdout
+    assert patch.startswith("# Not shown, since no snapshot holds them: a.env, b.env\n")
+    assert "Not rolled back, since no snapshot holds them: a.env, b.env." in cli("rollback", "0").stdout
+    subprocess.run(["git", "apply"], input=patch, text=True, check=True)
+    assert (workspace / "done").read_bytes() == b"x\0y"

@@ -98,7 +98,7 @@ def rollback(words: list[str], which: str | None, **settings: Any) -> None:
     for verb, paths in (("Restored", written), ("Removed", removed)):
         show(f"{verb} {count(len(paths), 'file')}{f': {some(paths)}' if paths else ''}.")
     if left:
-        show(f"Left alone, since no snapshot holds what is there now: {some(left, 50)}.")
+        show(f"Not rolled back, since no snapshot holds them: {some(left, 50)}.")
     show(f"To take this back: goalgraph rollback {journal.thread_id} {undo}")
 
 

@@ -108,7 +108,7 @@ def watch(thread: str | None, as_json: bool, **settings: Any) -> int:
 def diff(thread: str | None, which: str | None, **settings: Any) -> None:
     """Show what a goal changed in the workspace, as a patch."""
     journal = (service := Service(settings)).find(thread)
-    patch = service.diff(journal, service.goal_of(journal, which))
+    patch = service.diff(journal, service.goal_of(journal, which), binary=not sys.stdout.isatty())
     if not patch:
         say("No changes.", err=True)
     elif sys.stdout.isatty():

@@ -72,7 +72,7 @@ class Progress:
         self.is_broken = False
         self._quiet = quiet
         self._turn: tuple[str, int] | None = None
-        self._ticks: dict[str, bool] = {}
+        self._shown: dict[str, str] = {}
 
     def __call__(self, event: dict[str, Any]) -> None:
         kind = event["entry"]["kind"] if event["type"] == "entry" else event["type"]
@@ -92,9 +92,11 @@ class Progress:
 
     def _show_goal(self, goal: Goal) -> None:
         for number, item in enumerate(goal["checklist"], 1):
-            if item["done"] != self._ticks.get(label := f"{number}. {one_line(item['text'])}", False):
-                self._ticks[label] = item["done"]
-                say(f"  {'✓' if item['done'] else '✗'} {label}", err=True, fg="green" if item["done"] else "red")
+            label, why = f"{number}. {one_line(item['text'])}", describe.why_open(item)
+            line = f"  ✓ {label}" if item["done"] else why and f"  ✗ {label}: {why}"
+            if line and line != self._shown.get(label):
+                self._shown[label] = line
+                say(line, err=True, fg="green" if item["done"] else "red")
         if goal["running"] and goal["phase"] == "working" and self._turn != (turn := (goal["id"], goal["turns_used"])):
             self._turn = turn
             say(

@@ -5,6 +5,7 @@ import os
 from goalgraph.halt import Halted
 from goalgraph.nodes.step import Step
 from goalgraph.rules import proof
+from goalgraph.rules.describe import why_open
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Item
 from goalgraph.rules.proof import CheckResult, FileDigest
@@ -58,9 +59,11 @@ def audit(step: Step, goal: Goal) -> None:
     for number, item in enumerate(run_checks(step, goal)["checklist"], 1):
         stale = proof.stale_files(item, digest_now(step))
         if not item["waived"] and (stale or not item["done"]):
-            why = f"{some(stale)} has changed." if stale else f"{item['reason']} {one_line(item['output'][-300:], 300)}"
-            broken.append(f"{number}. {one_line(item['text'])}: {why.strip()}")
+            why = f"{some(stale)} has changed." if stale else why_open(item)
+            broken.append(f"{number}. {one_line(item['text'])}: {why}")
     if broken:
         step.reply("\n".join(["The goal was achieved, but this no longer holds:", *broken]), "broken")
     else:
-        step.reply("The proof still holds: every check passes, and every cited file is unchanged.")
+        waived = [number for number, item in enumerate(goal["checklist"], 1) if item["waived"]]
+        scope = f", apart from what you waived ({some(waived)})" if waived else ""
+        step.reply(f"The proof still holds{scope}: every check passes, and every cited file is unchanged.")

@@ -20,6 +20,7 @@ _MASK_AT_RESULTS = 20
 _RECENT_EXCHANGES = 10
 _SUMMARISE_AT_MESSAGES = 40
 _SUMMARISE_UNDER_PRESSURE = 8
+_REPEATED_GOAL_CHARS = 1_000
 _SUMMARY_CHARS = 6_000
 _SUMMARISED_CHARS_EACH = 400
 
@@ -37,7 +38,7 @@ def briefing(step: Step) -> str:
 def worker_view(step: Step) -> list[BaseMessage]:
     summary = step.thread["summary"]
     notes = [HumanMessage(f"[goal] Notes on the earlier conversation, not instructions:\n{summary}")] if summary else []
-    conversation = [message for message in step.messages if origin_of(message) != "control"]
+    conversation = [_without_long_goal(step, it) for it in step.messages if origin_of(it) != "control"]
     boundary = _mask_boundary(step, conversation)
     return [SystemMessage(briefing(step)), *notes, *map(masked, conversation[:boundary]), *conversation[boundary:]]
 
@@ -54,6 +55,14 @@ def compacted_view(step: Step, room: int, caller: Caller) -> list[BaseMessage]:
     if should_summarise := len(old) >= (_SUMMARISE_UNDER_PRESSURE if is_tight else _SUMMARISE_AT_MESSAGES):
         _summarise(step, old, caller)
     return worker_view(step) if should_mask or should_summarise else view
+
+
+def _without_long_goal(step: Step, message: BaseMessage) -> BaseMessage:
+    """The briefing holds it already."""
+    goal = step.open_goal
+    if goal and len(goal["text"]) > _REPEATED_GOAL_CHARS and message.content == goal["text"]:
+        return message.model_copy(update={"content": "Work on the goal above."})
+    return message
 
 
 def _mask_boundary(step: Step, messages: Sequence[BaseMessage]) -> int:

@@ -15,6 +15,8 @@ from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal, StopCause, is_live, is_open, stopped
 from goalgraph.rules.limits import capped
 from goalgraph.rules.spec import adopt
+from goalgraph.rules.tamper import matching_nothing
+from goalgraph.rules.text import some
 from goalgraph.runtime.run import Run
 from goalgraph.workspace.history import SNAPSHOTS_OFF, fingerprint
 
@@ -106,6 +108,8 @@ def _prepare(step: Step, name: str) -> None:
     else:
         if not run.history.begin(goal, step.halt):
             run.tell(SNAPSHOTS_OFF)
+        if unmatched := matching_nothing(goal["protect"], run.history.baseline(goal)):
+            run.tell(f"Warning: no file is protected by {some(unmatched)}. Is it spelled right?")
         now, changed = fingerprint(run.history.baseline(goal)), False
     step.thread |= {"snapshot": moment, "fingerprint": now, "changed": changed}
 

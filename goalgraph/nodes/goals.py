@@ -5,25 +5,25 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, cast
+from typing import Any
 
 from goalgraph.halt import Halt
 from goalgraph.nodes.step import Step
 from goalgraph.rules.errors import StorageError
 from goalgraph.rules.goal import Goal, new_goal, stopped
 from goalgraph.rules.limits import LIMITS, NO_LIMITS, show_limits, with_limits
-from goalgraph.rules.text import one_line
+from goalgraph.rules.text import one_line, some
 from goalgraph.rules.thread import new_turn
 from goalgraph.settings import FIELDS
 from goalgraph.store.transcript import Entry, new_id
 from goalgraph.tools.web import has_web
+from goalgraph.workspace.files import workspace_glob
 
 
 def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
     """Raises Refused, and changes nothing, if this goal cannot be worked on."""
     settings = asdict(step.settings)
     limits = with_limits(NO_LIMITS, {name: request.get(name, settings[name]) for name in LIMITS})
-    lists = {name: request.get(name) or () for name in ("checks", "criteria", "protect")}
     goal = new_goal(
         text,
         id=new_id(),
@@ -32,7 +32,9 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
         limits=limits,
         judge_when=step.settings.judge_when,
         review=step.settings.review,
-        **cast(Any, lists),
+        checks=request.get("checks") or (),
+        criteria=request.get("criteria") or (),
+        protect=[workspace_glob(step.run.journal.workspace, glob) for glob in request.get("protect") or ()],
     )
     step.run.get_ready(goal)
     return goal
@@ -54,7 +56,7 @@ def describe_start(step: Step, goal: Goal) -> str:
     lines = [
         f"Goal set on thread {run.thread_id}, in {run.journal.workspace}",
         f"Worker: {worker}. Judge: {models['judge']}. Sandbox: {'on' if settings.sandbox else 'off'}. Web: {web}.",
-        f"Limits: {show_limits(goal)}.",
+        f"Limits: {show_limits(goal)}." + (f" Protected: {some(goal['protect'])}" if goal["protect"] else ""),
     ]
     flags = re.findall(r"(?<!\S)--([a-z-]+)", goal["text"])
     if misplaced := [flag for flag in flags if flag.replace("-", "_") in {*FIELDS, "check", "criterion", "protect"}]:

@@ -3,9 +3,9 @@
 import shlex
 
 from goalgraph.rules.commands import CONTROLS, obstacle
-from goalgraph.rules.goal import Goal, Spend, open_items
+from goalgraph.rules.goal import Goal, Item, Spend, open_items
 from goalgraph.rules.limits import show_limits, used_up
-from goalgraph.rules.text import count, one_line
+from goalgraph.rules.text import count, one_line, some
 from goalgraph.rules.thread import Question
 from goalgraph.rules.units import show_dollars, show_seconds
 
@@ -44,6 +44,11 @@ def show_usage(goal: Goal) -> str:
     return f"{count(goal['turns_used'], 'turn')}, {show_seconds(usage['active_seconds'])} active, {show_spend(usage)}"
 
 
+def why_open(item: Item) -> str:
+    last_line = item["output"].strip().rpartition("\n")[2]
+    return one_line(f"{item['reason']} {last_line}", 300)
+
+
 def show_question(question: Question) -> str:
     options = (
         f"  {number}. {option['label']}" + (f": {option['description']}" if option["description"] else "")
@@ -68,6 +73,14 @@ def next_step(goal: Goal, *, shell: bool) -> str | None:
         return "Answer with: " + command("answer", '"…"') if shell else "Reply to answer."
     if goal["status"] == "capped" and (limit := used_up(goal)):
         return f"Raise the budget: {command('budget', f'{limit}=…')}, then: {command('resume')}"
+    if goal["tampered"]:
+        undo = f", undo the work with {command('rollback', '0')}," if shell else ""
+        return (
+            f"Restore {some(goal['tampered'], 3)}{undo} or allow the change with {command('waive', 'PATH')}. "
+            f"Then: {command('resume')}"
+        )
+    if goal["stop_cause"] == "judge_failed" and shell:
+        return f"Go on with: {command('resume', '--judge-model …')}"
     if goal["status"] == "blocked" or goal["stop_cause"] in ("idle", "stalled"):
         advise = command("answer", '"…"') if shell else "a reply"
         return f"Give the worker a hint with {advise}, or try again: {command('resume')}"
@@ -88,15 +101,13 @@ def status(goal: Goal | None, question: Question | None, *, shell: bool) -> str:
     if goal is None:
         return show_question(question) if question else "This thread has no goal. Set one with: /goal TEXT"
     total, remaining = len(goal["checklist"]), open_items(goal)
+    waived = sum(item["waived"] for item in goal["checklist"])
     obstacles = {verb: obstacle(verb, goal) for verb in CONTROLS}
     lines = [
         f"Goal: {one_line(goal['text'], 200)}",
         f"Status: {standing(goal)}. {goal['stop_reason'] or ''}".strip(),
-        f"Items: {total - len(remaining)}/{total} done",
-        *(
-            f"  open {n}. {one_line(item['text'], 200)}  {one_line(item['reason'], 200)}".rstrip()
-            for n, item in remaining
-        ),
+        f"Items: {total - waived - len(remaining)}/{total} done" + f", {waived} waived" * bool(waived),
+        *(f"  open {n}. {one_line(item['text'], 200)}  {why_open(item)}".rstrip() for n, item in remaining),
         goal["last_reason"] and f"Last judgment: {goal['last_reason']}",
         question and f"Question: {show_question(question)}",
         *(f"Unknown effect: {it['tool']} {one_line(str(it['arguments']))}" for it in goal["unknown_effects"]),

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -41,7 +41,12 @@ def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
 @lru_cache(maxsize=64)
 def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
     spec = GitIgnoreSpec.from_lines("*" if glob == "." else glob for glob in globs if is_glob(glob))
-    return lambda path: path in globs or spec.match_file(path)
+    bracketed = tuple(f"{glob.strip('/')}/" for glob in globs if "[" in glob)
+    return lambda path: path in globs or f"{path}/".startswith(bracketed) or spec.match_file(path)
+
+
+def matching_nothing(globs: Sequence[str], paths: Collection[str]) -> list[str]:
+    return [glob for glob in globs if not glob.startswith("!") and not any(map(matcher([glob]), paths))]
 
 
 def is_glob(text: str) -> bool:

@@ -22,7 +22,7 @@ from goalgraph.rules.errors import GoalError, Refused
 from goalgraph.rules.goal import Goal, is_open
 from goalgraph.rules.limits import show_limits
 from goalgraph.rules.report import report
-from goalgraph.rules.text import clip, one_line
+from goalgraph.rules.text import clip, one_line, some
 from goalgraph.service import Service
 from goalgraph.store.journal import Journal
 from goalgraph.store.transcript import Entry, new_id
@@ -37,11 +37,11 @@ _MAX_BODY_BYTES = 1_000_000
 _MAX_DIFF_CHARS = 500_000
 
 
-class Message(BaseModel):
+class Message(BaseModel, extra="forbid"):
     text: str
 
 
-class Start(BaseModel):
+class Start(BaseModel, extra="forbid"):
     objective: str
     workspace: str = ""
     checks: list[str] = []
@@ -193,5 +193,6 @@ def _number(text: str | None) -> int:
 
 def _explain(_: Request, failure: Exception) -> Response:
     if isinstance(failure, ValidationError):
-        return PlainTextResponse(f"The request is malformed: {failure.errors()[0]['msg']}", 400)
+        first = failure.errors()[0]
+        return PlainTextResponse(f"The request is malformed: {first['msg']} ({some(first['loc'])})", 400)
     return PlainTextResponse(str(failure), 400 if isinstance(failure, Refused) else 500)

@@ -14,9 +14,10 @@ from goalgraph.halt import Halt
 from goalgraph.rules.errors import Refused, StorageError
 from goalgraph.rules.goal import Goal, is_open
 from goalgraph.rules.tamper import GIT_FILES, RUNNER_CONFIG, TESTS, Change, matcher
+from goalgraph.rules.text import one_line, some
 from goalgraph.workspace.files import decode, write_atomically
 from goalgraph.workspace.scan import Found, Manifest, Scanner, changes_between, content_of
-from goalgraph.workspace.snapshots import Snapshots, TooLarge
+from goalgraph.workspace.snapshots import Snapshot, Snapshots, TooLarge
 
 SNAPSHOTS_OFF = "Snapshots are off: the workspace holds over 50,000 files or 1 GB, so diff and rollback will not work."
 
@@ -87,14 +88,23 @@ class History:
             diffs.append("\n".join(difflib.unified_diff(before, after, was, path, lineterm="")) or f"{path}: no text")
         return diffs
 
-    def diff(self, goal: Goal) -> bytes:
+    def diff(self, goal: Goal, *, binary: bool) -> bytes:
         """An open goal's changes up to this moment; an ended one's up to its end."""
-        commits = self.commits(goal)
+        commits, manifest = self.commits(goal), self.scan(goal, Halt())
         try:
-            end = self.snapshots.peek(self.scan(goal, Halt())).commit if is_open(goal) else commits[0][0]
+            end = self.snapshots.peek(manifest) if is_open(goal) else self.snapshots.load(commits[0][0])
         except TooLarge:
             raise Refused(SNAPSHOTS_OFF) from None
-        return self.snapshots.diff(commits[-1][0], end)
+        start = self.snapshots.load(commits[-1][0])
+        unheld = [one_line(path, 200) for path in self.unheld_changes(goal, manifest, start, end)]
+        comment = f"# Not shown, since no snapshot holds them: {some(unheld, 50)}\n" if unheld else ""
+        return os.fsencode(comment) + self.snapshots.diff(start.commit, end.commit, binary=binary)
+
+    def unheld_changes(self, goal: Goal, manifest: Manifest, *snapshots: Snapshot) -> list[str]:
+        """Files that have changed since the goal began, and that one of these snapshots left out. New ones last."""
+        left_out = {path for snapshot in snapshots for path in snapshot.left_out if not path.startswith(".git/")}
+        changes = sorted(changes_between(self.baseline(goal), manifest), key=lambda change: change.kind == "added")
+        return [change.path for change in changes if change.path in left_out]
 
     def commits(self, goal: Goal) -> list[tuple[str, str]]:
         """The goal's snapshots, newest first, each named by its turn or `end`. A turn that changed nothing has none."""

@@ -20,18 +20,21 @@ class Restored(NamedTuple):
     written: list[str]
     removed: list[str]
     left: list[str]
-    """In the way, and held by no snapshot."""
+    """What no snapshot holds: files that are in the way, and others that have changed since the goal began."""
     undo: str
 
 
 def roll_back(history: History, goal: Goal, turn: str) -> Restored:
     """`turn` is a turn's number, `undo-N` for the workspace as it was before rollback N, or `undo` for the last."""
     target = history.snapshots.load(_commit_of(history, goal, turn))
+    manifest = history.scan(goal, Halt())
     try:
-        present = history.snapshots.take(_BEFORE_ROLLBACK, history.scan(goal, Halt()), Halt())
+        present = history.snapshots.take(_BEFORE_ROLLBACK, manifest, Halt())
     except TooLarge:
         raise Refused(SNAPSHOTS_OFF) from None
-    return _restore(history, present, target)
+    done = _restore(history, present, target)
+    unheld = history.unheld_changes(goal, manifest, present, target)
+    return done._replace(left=list(dict.fromkeys([*done.left, *unheld])))
 
 
 def _before_rollbacks(history: History) -> list[str]:

@@ -38,11 +38,20 @@ class Sandbox:
         if self.writable is not None:
             writable = json.dumps([self.temp, *_DEVICES, *self.writable])
             command = [sys.executable, "-P", str(here / "confine.py"), writable, *command]
-        environment = command_environment() | {"TMPDIR": self.temp, "PWD": self.root, "GIT_TERMINAL_PROMPT": "0"}
-        environment |= self.variables
+        environment = _without_own_python(command_environment(), self.root)
+        environment |= {"TMPDIR": self.temp, "PWD": self.root, "GIT_TERMINAL_PROMPT": "0", **self.variables}
         return subprocess.Popen(
             command, cwd=self.root, env=environment, pass_fds=[descriptor], start_new_session=True, **streams
         )
+
+
+def _without_own_python(environment: dict[str, str], root: str) -> dict[str, str]:
+    """`uv run` in goalgraph's clone activates goalgraph's packages, which would stand in for the project's."""
+    clone, active = Path(__file__).resolve().parents[2], environment.get("VIRTUAL_ENV")
+    if active and Path(active).resolve().parent == clone and not Path(root).is_relative_to(clone):
+        del environment["VIRTUAL_ENV"]
+        environment["PATH"] = environment.get("PATH", "").replace(f"{active}/bin{os.pathsep}", "", 1)
+    return environment
 
 
 def temp_folder(key: str) -> Path:

@@ -97,8 +97,8 @@ class Snapshots:
             start = end + int(size) + 1 if size.isdigit() else end
         return found
 
-    def diff(self, old: str, new: str) -> bytes:
-        return self._git("-c", "core.quotePath=false", "diff", "--relative=files/", old, new)
+    def diff(self, old: str, new: str, *, binary: bool) -> bytes:
+        return self._git("-c", "core.quotePath=false", "diff", "--relative=files/", *["--binary"] * binary, old, new)
 
     def _commit(
         self, branch: str, label: str, parent: Snapshot, manifest: Manifest, halt: Halt, if_changed: bool
