@@ -6,6 +6,8 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from goalgraph import Refused
+from goalgraph.models.chat_completions import tier_options
+from goalgraph.settings import Settings
 from tests.scripted import Loopback, failure, raw_call, write
 
 
@@ -178,3 +180,16 @@ def test_a_model_object_has_every_attempt_in_the_ledger_and_no_cut_off_call_run(
 def test_a_service_tier_of_unknown_price_refuses_max_cost(thread):
     with pytest.raises(Refused, match="`price`"):
         thread.run(model=ChatOpenAI(model="gpt-4o", service_tier="priority"), max_cost=1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "tier"),
+    [
+        ({}, "default"),
+        ({"base_url": "https://eu.api.openai.com/v1"}, "default"),
+        ({"price": (2.5, 20)}, None),
+        ({"base_url": "http://127.0.0.1:8000/v1"}, None),
+    ],
+)
+def test_openai_is_asked_for_the_tier_whose_price_is_used(settings, tier):
+    assert tier_options(Settings(**settings)).get("service_tier") == tier

@@ -37,6 +37,12 @@ def _client(secure: bool) -> httpx2.Client:
     return httpx2.Client(verify=secure, limits=httpx2.Limits(max_connections=None))
 
 
+def tier_options(settings: Settings) -> dict[str, str]:
+    """An OpenAI project can default to a dearer tier, and the list prices are the standard one's."""
+    is_openai = httpx2.URL(settings.base_url or OPENAI_URL).host.endswith("api.openai.com")
+    return {"service_tier": "default"} if is_openai and not settings.price else {}
+
+
 class ChatCompletions:
     caps_replies = has_list_price = True
 
@@ -48,7 +54,7 @@ class ChatCompletions:
         self._timeout = httpx2.Timeout(
             settings.request_timeout or None, connect=min(settings.request_timeout or 10, 10)
         )
-        self._options: dict[str, Any] = {"model": name}
+        self._options: dict[str, Any] = {"model": name, **tier_options(settings)}
         if settings.stream:
             self._options |= {"stream": True, "stream_options": {"include_usage": True}}
         # Ollama ignores the newer name in silence; OpenAI refuses the older one aloud, and is then given the newer.

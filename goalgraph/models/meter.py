@@ -78,10 +78,7 @@ class Meter:
         """Also takes a late receipt, for a request that was given up."""
         with self._changed:
             self.ledger.settle(reservation.number, receipt, cost)
-            spend = no_spend() | {"requests": 1, "cost": cost}
-            spend["input_tokens"], spend["cached_tokens"], spend["output_tokens"], spend["reasoning_tokens"] = receipt[
-                :4
-            ]
+            spend = receipt.as_spend(cost)
             if not self._release(reservation, Amount(receipt.input_tokens + receipt.output_tokens, cost or 0.0), spend):
                 self._committed, self.by_role = self.ledger.committed(), self.ledger.by_role(running=True)
                 for other in self._in_flight.values():

@@ -106,21 +106,20 @@ class Model:
                 caller.back_off(pause, f"{cause}. Trying again in {show_seconds(pause)}.")
 
     def _adapt_or_raise(self, fault: Fault, size: int, capped_at: int | None, cause: str) -> None:
-        if fault.kind == "overflow" and fault.window and fault.window < self._window:
-            self._window = fault.window
-        elif (
-            fault.kind == "overflow"
-            and capped_at
-            and size + capped_at > self._window * 0.9
-            and capped_at > _USUAL_REPLY
-        ):
-            self._longest_reply = capped_at // 2  # some servers count the reply's cap against the window
-        elif fault.kind == "overflow":
-            self._window = min(self._window, size) * 9 // 10
+        if fault.kind == "overflow":
+            self._shrink(fault.window, size, capped_at or 0)
         elif fault.kind == "reply_too_long" and self._longest_reply > 2 * SHORTEST_REPLY:
             self._longest_reply //= 2
         elif fault.kind != "adapted":
             raise ProviderError(cause) from fault
+
+    def _shrink(self, stated_window: int | None, size: int, capped_at: int) -> None:
+        if stated_window and stated_window < self._window:
+            self._window = stated_window
+        elif capped_at > _USUAL_REPLY and size + capped_at > self._window * 0.9:
+            self._longest_reply = capped_at // 2  # some servers count the reply's cap against the window
+        else:
+            self._window = min(self._window, size) * 9 // 10
 
     def _attempt(self, request: Request, size: int, caller: Caller, max_reply: int | None) -> AIMessage:
         meter, parts = caller.meter, Counter([request.encoded_tools, *request.encoded_messages])

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from goalgraph.models.chat_completions import ChatCompletions
+from goalgraph.models.chat_completions import ChatCompletions, tier_options
 from goalgraph.models.faults import Fault
 from goalgraph.models.provider import Provider, Reply, Request
 from goalgraph.rules.errors import Refused
@@ -68,10 +68,8 @@ class OpenAI:
         from langchain_openai import ChatOpenAI
 
         options: dict[str, Any] = {"api_key": os.environ.get("OPENAI_API_KEY") or "none", "use_responses_api": True}
-        timeout = self._settings.request_timeout or None
-        return _from_langchain(
-            ChatOpenAI(model=self.name, base_url=self._settings.base_url, timeout=timeout, **options)
-        )
+        options |= {"timeout": self._settings.request_timeout or None, **tier_options(self._settings)}
+        return _from_langchain(ChatOpenAI(model=self.name, base_url=self._settings.base_url, **options))
 
 
 def _from_langchain(model: "BaseChatModel") -> Provider:

@@ -16,6 +16,17 @@ class Receipt(NamedTuple):
     reasoning_tokens: int = 0
     cache_write_tokens: int = 0
 
+    def as_spend(self, cost: float | None) -> Spend:
+        return Spend(
+            requests=1,
+            input_tokens=self.input_tokens,
+            cached_tokens=self.cached_tokens,
+            output_tokens=self.output_tokens,
+            reasoning_tokens=self.reasoning_tokens,
+            cost=cost,
+            unknown_requests=0,
+        )
+
 
 def add_spend(one: Spend, other: Spend) -> Spend:
     costs = [spend["cost"] for spend in (one, other) if spend["requests"] > spend["unknown_requests"]]

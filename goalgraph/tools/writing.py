@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from goalgraph.redaction import MARK
 from goalgraph.rules.errors import Refused
@@ -12,11 +14,13 @@ from goalgraph.tools.tool import Desk, tool
 from goalgraph.workspace.files import draft_of, file_digest, inside, write_atomically
 
 _LINE_END = r"\r\n|\r|\n"
+# Told only of a "path", a weak model invents an absolute one.
+_FileName = Annotated[str, Field(description="The file's name, such as notes.txt or src/app.py")]
 
 
 @tool(has_effects=True)
-def write(desk: Desk, path: str, content: str) -> str:
-    """Create or replace a file at a relative path, making its folders."""
+def write(desk: Desk, path: _FileName, content: str) -> str:
+    """Create or replace a file, making its folders."""
     file = inside(desk.root, path)
     if file.is_dir() or path.endswith("/"):
         raise Refused(f"{path} is a folder. Give a file's path; to make a folder, run mkdir with `bash`.")

@@ -26,26 +26,25 @@ class Runs:
 
     def start(self, work: Callable[[Listener, threading.Event], object]) -> None:
         """Returns once the work is under way, and raises what refused it."""
-        begun: Future[None] = Future()
+        begun: Future[BaseException | None] = Future()
 
         def hear(event: dict[str, Any]) -> None:
             entry = event.get("entry", {})
             is_a_command = entry.get("kind") == "user" and entry["text"].lstrip().startswith("/goal")
             if not begun.done() and not is_a_command:
-                begun.set_exception(Refused(entry["text"])) if entry.get("kind") == "refusal" else begun.set_result(
-                    None
-                )
+                begun.set_result(Refused(entry["text"]) if entry.get("kind") == "refusal" else None)
 
         def finish(run: Future[object]) -> None:
             self._running.discard(run)
             if not begun.done():
-                begun.set_exception(failure) if (failure := run.exception()) else begun.set_result(None)
+                begun.set_result(run.exception())
             elif failure := run.exception():
                 self._complain(f"A run failed: {failure}")
 
         self._running.add(run := in_background(lambda: work(hear, self._closing)))
         run.add_done_callback(finish)
-        begun.result()
+        if refusal := begun.result():
+            raise refusal
 
     def resume_abandoned(self) -> None:
         """Until the server closes. A goal must be seen idle twice, since `say` and `resume` come a moment apart."""
@@ -67,9 +66,8 @@ class Runs:
         def resume(listener: Listener, cancelled: threading.Event) -> None:
             self._not_before[thread_id] = time.monotonic() + _RETRY_SECONDS
             own = self._service.with_threads_own_settings()
-            if not (goal := own.run(thread_id, {"messages": "/goal resume"}, listener, cancelled).goal) or not is_live(
-                goal
-            ):
+            goal = own.run(thread_id, {"messages": "/goal resume"}, listener, cancelled).goal
+            if not goal or not is_live(goal):
                 del self._not_before[thread_id]
 
         try:

@@ -36,7 +36,7 @@ def inside(root: str, path: str) -> Path:
     """The path with its links resolved, if that lies in the workspace."""
     resolved = Path(os.path.realpath(os.path.join(root, path)))
     if not resolved.is_relative_to(root):
-        raise Refused(f"{path} is outside the workspace. Call again with a relative path, like {resolved.name or '.'}")
+        raise Refused(f"That is outside the workspace. Call again with a relative path, like {resolved.name or '.'}")
     return resolved
 
 
