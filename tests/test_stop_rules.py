@@ -136,7 +136,7 @@ def test_a_turn_is_judged_after_max_turn_steps(thread, server):
 
 
 def test_one_result_five_times_running_ends_the_turn(thread, server):
-    server.script(worker=forever(call("list")))
+    server.script(worker=forever(call("glob", pattern="*", path="."), call("glob", path=".", pattern="*")))
     assert ending(thread.run()) == ("error", "stalled", 4)
     assert len(server.requests["worker"]) == 20
 

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import torch
 from langchain_core.messages import AIMessage, ToolCall
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from goalgraph.models.faults import Fault
 from goalgraph.models.messages import CUT_OFF
@@ -38,6 +39,8 @@ class LocalModel:
             raise Refused(f"Cannot load {name} from Hugging Face: {one_line(str(failure), 300)}") from None
         self.window: int | None = self._model.config.max_position_embeddings
         self._in_use = threading.Lock()
+        self._cache: Any = DynamicCache()
+        self._cached_tokens: list[int] = []
 
     def send(self, request: Request) -> Reply:
         with self._in_use:
@@ -48,7 +51,11 @@ class LocalModel:
             )
             size, longest = prompt["input_ids"].shape[1], min(request.max_reply or _LONGEST_REPLY, _LONGEST_REPLY)
             stops = [lambda *_, **__: request.abandoned.is_set()]
-            [tokens] = self._model.generate(**prompt, max_new_tokens=longest, do_sample=False, stopping_criteria=stops)
+            self._keep_cache_for(prompt["input_ids"][0].tolist())
+            [tokens] = self._model.generate(
+                **prompt, cache=self._cache, max_new_tokens=longest, do_sample=False, stopping_criteria=stops
+            )
+            self._cached_tokens = tokens[:-1].tolist()
             text = self._tokenizer.decode(tokens[size:], skip_special_tokens=True)
         calls, written = _calls_in(text), len(tokens) - size
         message = AIMessage(
@@ -56,6 +63,14 @@ class LocalModel:
         )
         request.on_text(message.text)
         return Reply(message, Receipt(input_tokens=size, output_tokens=written))
+
+    def _keep_cache_for(self, prompt: list[int]) -> None:
+        """Reading the prompt is most of a step's time, and most of it was read for the step before."""
+        pairs = zip(self._cached_tokens, prompt[:-1], strict=False)
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        if surplus := self._cache.get_seq_length() - shared:
+            self._cache.crop(-surplus)
+        self._cached_tokens = prompt[:shared]
 
 
 @cache

@@ -1,5 +1,6 @@
 """`act`: runs the worker's tool calls, in order."""
 
+import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -40,7 +41,8 @@ def act(step: Step) -> None:
         if result is None:
             return
         step.add_result(call, result.text, failed=result.failed)
-        step.thread["turn"] = after_result(step.turn, digest(f"{call.name}{call.arguments}{result.text}")[:8])
+        outcome = json.dumps([call.name, call.arguments, result.text], sort_keys=True)
+        step.thread["turn"] = after_result(step.turn, digest(outcome)[:8])
         if step.thread["question"]:
             step.close_pending_calls("the user has been asked a question", calls[place:])
             return
