@@ -2,8 +2,8 @@
 
 import re
 
-from goalgraph import build_graph
 from goalgraph.cli import goalgraph
+from goalgraph.graph.wiring import LOOP
 from goalgraph.rules import tamper
 from goalgraph.rules.units import show_seconds
 from goalgraph.settings import FIELDS
@@ -18,12 +18,8 @@ def table(headings, rows):
 
 
 def diagram():
-    edges = {}
-    for edge in build_graph(checkpointer=False).get_graph().edges:
-        if edge.source != edge.target:
-            edges.setdefault(edge.source, []).append(edge.target)
-    lines = [f"  {source} --> {' & '.join(targets)}" for source, targets in edges.items()]
-    return "\n".join(["```mermaid", "graph LR", *lines, "```"]).replace("__start__", "START").replace("__end__", "END")
+    lines = [f"  {node.__name__} --> {' & '.join(targets)}" for node, targets in LOOP.items()]
+    return "\n".join(["```mermaid", "graph LR", *lines, "```"]).replace("__end__", "END")
 
 
 def commands():

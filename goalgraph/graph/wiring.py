@@ -25,25 +25,34 @@ from goalgraph.runtime.run import Run
 
 RUN = "__goalgraph_run"
 
-EDGES: dict[Callable[[Step], None], list[str]] = {
-    intake: ["worker", "act", "wait", "refine", "judge", "ask", END],
-    worker: ["act", "refine", "judge", "ask", "worker", END],
-    act: ["worker", "wait", "ask", "act", "refine", "judge", END],
-    wait: ["worker", "act", "wait", "refine", "judge", END],
-    refine: ["judge", "ask", "worker", "refine", END],
-    judge: ["worker", "ask", "judge", "refine", END],
-    ask: ["worker", "act", "refine", "judge", "ask", END],
+LOOP: dict[Callable[[Step], None], list[str]] = {
+    intake: ["worker"],
+    worker: ["act", "refine", "judge"],
+    act: ["worker", "wait", "ask"],
+    wait: ["worker"],
+    refine: ["judge"],
+    judge: ["worker", "ask", END],
+    ask: ["worker", "act"],
 }
+_DETOURS: dict[Callable[[Step], None], list[str]] = {
+    intake: ["act", "wait", "refine", "judge", "ask", END],
+    worker: ["ask", "worker", END],
+    act: ["act", "refine", "judge", END],
+    wait: ["act", "wait", "refine", "judge", END],
+    refine: ["ask", "worker", "refine", END],
+    judge: ["judge", "refine"],
+    ask: ["refine", "judge", "ask", END],
+}
+"""Where a resumed run, a command, a review, a stop or a repeated step can lead."""
 
 
 def wire(context_schema: type) -> StateGraph[State, Any, Input, Output]:
     graph = StateGraph(State, context_schema, input_schema=Input, output_schema=Output)
     graph.add_edge(START, "intake")
-    for node, targets in EDGES.items():
+    route = RunnableCallable(_route, _route_async, name="route", trace=False)
+    for node, targets in LOOP.items():
         graph.add_node(node.__name__, _runnable(node))
-        graph.add_conditional_edges(
-            node.__name__, RunnableCallable(_route, _route_async, name="route", trace=False), targets
-        )
+        graph.add_conditional_edges(node.__name__, route, [*targets, *_DETOURS[node]])
     return graph
 
 
