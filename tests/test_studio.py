@@ -91,6 +91,10 @@ def test_studio_draws_runs_parks_resumes_and_survives_a_crash(dev, server, works
     assert client.runs.wait(thread_id, "goalgraph", command={"resume": "resolved"})["goal"]["status"] == "achieved"
     assert (workspace / "effect").read_text() == "once\n"
 
+    cli("run", "More", "--check", "true", "--thread", thread_id)
+    verified = client.runs.wait(thread_id, "goalgraph", input={"messages": "/goal verify"})
+    assert "still holds" in verified["messages"][-1]["content"]
+
 
 class DevRun:
     """One run on a fresh server, in the shape of a process."""

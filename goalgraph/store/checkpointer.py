@@ -75,9 +75,9 @@ class SharedSqliteSaver(ThreadedSaver, SqliteSaver):
         """Read whole, so that a half-used iterator does not hold the connection."""
         return iter([*super().list(config, **query)])
 
-    def get_next_version(self, current: Any, channel: None) -> Any:
-        """Every checkpoint repeats some 30 versions, and the saver's own are 50 characters each."""
-        return (current or 0) + 1
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        """As the saver's own and `langgraph dev`'s, less the random end: a checkpoint holds 30, which must compress."""
+        return f"{int((current or '0').partition('.')[0]) + 1:032}"
 
 
 @cache
