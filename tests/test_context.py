@@ -3,6 +3,8 @@
 import itertools
 import re
 
+import pytest
+
 from tests.scripted import bash, call, forever, met, say, spec, unmet, write
 
 
@@ -79,3 +81,9 @@ def test_a_thousand_steps_store_little(thread, server, tmp_path):
 def test_a_long_goal_is_sent_once(thread, server):
     thread.run("Mend the house. " * 1000 + "And the shed.", checks=["true"])
     assert server.requests["worker"][0].text.count("And the shed.") == 1
+
+
+@pytest.mark.parametrize("step", [write("big", "x " * 100_000), sum((call("list") for _ in range(400)), call("list"))])
+def test_a_step_larger_than_the_window_does_not_stop_the_goal(thread, server, step):
+    server.script(worker=[step, write("done")])
+    assert thread.run(context_window=8000)["status"] == "achieved"

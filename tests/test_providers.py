@@ -203,3 +203,15 @@ def test_keep_alives_do_not_outlast_the_timeout(thread):
     stalling = Stalling()
     assert "keep-alives" in thread.run(base_url=stalling.origin, request_timeout=1, retry_for=0)["stop_reason"]
     stalling.close()
+
+
+def test_reset_times_that_never_end_are_given_up(thread, server):
+    server.script(worker=forever(failure(503, headers={"Retry-After": "1"})))
+    assert thread.run(retry_for="10ms")["stop_cause"] == "provider" and len(server.requests["worker"]) == 2
+
+
+def test_each_role_has_its_own_model(thread, server):
+    server.script(worker=[bash(f"echo {number}") for number in range(45)])
+    thread.run(checks=["true"], model="w", judge_model="j", refine_model="r", summary_model="s")
+    used = {role: {request.body["model"] for request in requests} for role, requests in server.requests.items()}
+    assert used == {"worker": {"w"}, "judge": {"j"}, "refiner": {"r"}, "summary": {"s"}}

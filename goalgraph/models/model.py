@@ -1,8 +1,6 @@
 """A role's model. Every request of every role goes through `Model.ask`."""
 
 import json
-import random
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from goalgraph.models.messages import repaired
 from goalgraph.models.meter import SHORTEST_REPLY, Claim, Meter, Reservation
 from goalgraph.models.prices import Price, StatedPrice, listed
 from goalgraph.models.provider import Provider, Reply, Request, ToolSchema
+from goalgraph.models.retries import Retries
 from goalgraph.models.window import estimate, estimate_text, fit
 from goalgraph.redaction import Redactor
 from goalgraph.rules.units import show_seconds
@@ -30,7 +29,6 @@ _LONGEST_REPLY = 16_384
 _USUAL_REPLY = 2_048
 _TEMPLATE_TOKENS = 600
 """What a server may add to a prompt of its own accord; Anthropic's preamble for tools is the longest known."""
-_LONGEST_BACKOFF = 60
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Model:
         self, messages: Sequence[BaseMessage], tools: Sequence[ToolSchema], caller: Caller, max_reply: int | None = None
     ) -> AIMessage:
         """Raises Halted, OverBudget or ProviderError."""
-        history, failures, deadline = repaired(messages), 0, None
+        history, retries = repaired(messages), Retries(self._settings.retry_for)
         while True:
             fitted = fit(history, self.room(tools))
             if fitted is None:
@@ -95,14 +93,8 @@ class Model:
                 if fault.kind != "passing":
                     self._adapt_or_raise(fault, size, request.max_reply, cause)
                     continue
-                deadline = deadline or time.monotonic() + self._settings.retry_for
-                failures += 1
-                backoff = min(_LONGEST_BACKOFF, 2 ** min(failures, 10) / 4) * random.uniform(0.75, 1)
-                if fault.wait and fault.wait >= backoff:
-                    deadline += fault.wait  # a stated reset is waited out however long it is
-                elif time.monotonic() + backoff > deadline:
+                if (pause := retries.next_pause(fault.wait)) is None:
                     raise ProviderError(cause) from fault
-                pause = max(backoff, fault.wait or 0)
                 caller.back_off(pause, f"{cause}. Trying again in {show_seconds(pause)}.")
 
     def _adapt_or_raise(self, fault: Fault, size: int, capped_at: int | None, cause: str) -> None:

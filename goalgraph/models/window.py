@@ -4,9 +4,10 @@ import math
 import string
 from collections.abc import Sequence
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from goalgraph.models.messages import exchanges, masked
+from goalgraph.models.messages import as_text, exchanges, masked
+from goalgraph.prompts import render
 from goalgraph.rules.text import clip
 
 _WORDS = (string.ascii_letters + " ").encode()
@@ -42,15 +43,18 @@ def fit(messages: Sequence[BaseMessage], room: int) -> list[BaseMessage] | None:
         replace(index, [masked(message) for message in groups[index]])
     for index in replies[:-1]:
         replace(index, [])
+    for index in replies[-1:]:
+        replace(index, [masked(groups[index][0]), *groups[index][1:]])
     limit = max((len(message.text) for group in groups for message in group), default=0)
     while sum(sizes) > room and (limit := limit * 3 // 4) >= _SHORTEST_CLIP:
         for index, group in enumerate(groups):
             replace(index, [_clipped(message, limit) for message in group])
     for index in range(1, len(groups) - 1):
         replace(index, [])
+    if sum(sizes) > room and replies and (last_step := groups[replies[-1]]):
+        replace(replies[-1], [HumanMessage(render("oversized", step=as_text(last_step, _SHORTEST_CLIP)))])
     return [messages[0], *(message for group in groups for message in group)] if sum(sizes) <= room else None
 
 
 def _clipped(message: BaseMessage, limit: int) -> BaseMessage:
-    message = masked(message) if isinstance(message, AIMessage) else message
     return message.model_copy(update={"content": clip(message.text, limit)}) if len(message.text) > limit else message
