@@ -57,7 +57,8 @@ class Service:
                 raise Refused(f"There is no thread {thread_id!r}. See `goalgraph list`.")
             return journal
         folder = self.settings.workspace or os.path.realpath(os.getcwd())
-        around = (Journal.select(self.database, "workspace = ?", str(it)) for it in (folder, *Path(folder).parents))
+        folders = [folder] if self.settings.workspace else _up_to_its_repository(Path(folder))
+        around = (Journal.select(self.database, "workspace = ?", it) for it in folders)
         if not (journals := next(filter(None, around), None)):
             raise Refused(f"No thread works in {folder}. Name one from `goalgraph list`, or start one: goalgraph run")
         if others := [it.thread_id for it in journals[1:20] if it.is_running()]:
@@ -185,3 +186,10 @@ class Service:
 
 def _is_waiting(journal: Journal, letter_id: str) -> bool:
     return any(letter.id == letter_id for letter in journal.letters())
+
+
+def _up_to_its_repository(folder: Path) -> Iterator[str]:
+    for outer in (folder, *folder.parents):
+        yield str(outer)
+        if os.path.exists(outer / ".git"):
+            return

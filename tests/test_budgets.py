@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
-from goalgraph import Refused
+from goalgraph import Refused, build_graph
 from goalgraph.halt import in_background
 from goalgraph.rules.commands import Order
-from tests.conftest import eventually, is_alive, post
-from tests.scripted import Reply, bash, call, failure, forever, met, say, spec, write
+from tests.conftest import CONFIG, eventually, is_alive, post
+from tests.scripted import Reply, bash, call, failure, forever, met, say, spec, unmet, write
 
 PATIENT = {"stall_turns": 0, "churn_turns": 0, "idle_turns": 0}
 
@@ -169,3 +169,17 @@ def test_no_mix_of_faults_pauses_and_crashes_overspends(thread, server, cli, see
     assert billed(server) <= limit
     assert tokens(usage) <= receipts
     assert tokens(usage) == receipts or usage["unknown_requests"] > sum(not was_sent for *_, was_sent in server.billed)
+
+
+@pytest.mark.parametrize("limit", ["1M", "0"])
+def test_a_budget_raised_during_the_last_judgment_lets_the_work_go_on(thread, server, limit):
+    def work(_):
+        return say() if server.requests["judge"] else bash(f"touch done; echo {len(server.requests['worker'])}")
+
+    server.script(worker=work, judge=[post("budget", f"max_tokens={limit}", then=unmet())])
+    assert thread.run(max_tokens=60_000)["status"] == "achieved"
+
+
+def test_a_misspelled_limit_in_a_runs_context_is_refused(thread):
+    with pytest.raises(Refused, match="Did you mean max_cost"):
+        build_graph().invoke({"objective": "Go"}, CONFIG, context={"user_id": "1", "max_kost": 1})

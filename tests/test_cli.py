@@ -199,3 +199,25 @@ def test_a_failing_checks_last_line_is_shown_and_a_subfolder_finds_its_thread(cl
     assert "exited 1. No module named 42" in cli("run", "Go", "--check", check, code=1).stderr
     (workspace / "sub").mkdir()
     assert "exited 1. No module named 42" in cli("status", cwd=workspace / "sub").stdout
+
+
+def test_another_repository_inside_the_workspace_has_no_default_thread(cli, thread, workspace):
+    thread.run(checks=["true"])
+    put(workspace, {"other/.git/HEAD": "", "sub/a": ""})
+    assert "No thread works in" in cli("rollback", "0", cwd=workspace / "other", code=2).stderr
+    assert "No thread works in" in cli("status", "-C", "sub", code=2).stderr
+
+
+def test_the_thread_must_be_named_while_an_older_one_runs_here(cli, thread, server, workspace):
+    server.script(worker=[bash("touch begun; sleep 600")])
+    cli.start_goal(thread="older")
+    eventually((workspace / "begun").exists)
+    thread.run(checks=["true"])
+    assert "but older is running" in cli("clear", code=2).stderr
+
+
+def test_a_folder_or_thread_whose_name_is_not_text_is_refused(cli, server, workspace):
+    (folder := workspace / os.fsdecode(b"b\xff")).mkdir()
+    assert "No thread works in" in cli("status", cwd=folder, code=2).stderr
+    assert "not valid UTF-8" in cli("run", "Go", cwd=folder, code=2).stderr
+    assert "printable text" in cli("run", "Go", "--thread", folder.name, code=2).stderr

@@ -56,7 +56,7 @@ def test_edit_leaves_mixed_line_ends_alone(use, workspace):
         (raw_call("read", '{"path": '), "not a valid JSON object"),
         (raw_call("read", "[1]"), "not a valid JSON object"),
         (raw_call("read", '{"path": "a", "offset": 1' + "0" * 30 + "}"), "only 1 lines"),
-        (write("a/b"), "Error"),
+        (write("a/b"), "a is a file"),
         (write("new/"), "mkdir"),
     ],
 )
@@ -153,9 +153,14 @@ def test_files_near_and_past_the_size_limit(use, workspace):
 
 
 @pytest.mark.parametrize("ending", ["", "\n"])
-@pytest.mark.parametrize("pattern", ["^$", "b$", r"a\s+b", "x*", r"\s", "^b", "[^a]"])
+@pytest.mark.parametrize("pattern", ["^$", "b$", r"a\s+b", "x*", r"\s", "^b", "[^a]", r"(?<!\s)b", r"a(?!\s)", r"\Ab"])
 def test_grep_matches_line_by_line(use, workspace, pattern, ending):
     lines = ["a", "b", "", "a b", "", "", "b"]
     put(workspace, {"f": "\n".join(lines) + ending, "empty": ""})
     expected = [f"f:{number}:{line}" for number, line in enumerate(lines, 1) if re.search(pattern, line)]
     assert use(call("grep", pattern=pattern)) == ["\n".join(expected)]
+
+
+def test_a_link_to_itself_is_listed(use, workspace):
+    (workspace / "loop").symlink_to("loop")
+    assert use(call("list")) == ["loop"]

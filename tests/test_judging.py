@@ -37,7 +37,7 @@ def test_checks_run_anew_at_every_judgment(thread, server, workspace):
 
 def test_a_check_that_hangs_times_out(thread):
     goal = thread.run(checks=["sleep 60"], check_timeout=0.2, max_turns=1)
-    assert goal["checklist"][0]["reason"] == "The check timed out."
+    assert goal["checklist"][0]["reason"] == "The check timed out (check_timeout)."
 
 
 @pytest.mark.parametrize(
@@ -316,3 +316,49 @@ def test_a_stop_names_the_protected_path_until_the_right_one_is_waived(thread, s
 def test_protect_takes_an_exception(thread, server):
     server.script(worker=[write("tests/a") + write("tests/new.py")])
     assert thread.run(protect=["tests/*", "!tests/new.py"], max_turns=1)["tampered"] == ["tests/a"]
+
+
+def test_a_script_that_a_check_names_by_its_absolute_path_is_flagged(thread, server, workspace):
+    put(workspace, {"gate": "exit 1"})
+    server.script(worker=[write("gate", "exit 0")])
+    goal = thread.run(checks=[f"sh '{workspace}/gate'"])
+    assert goal["status"] != "achieved" and [flag["path"] for flag in goal["flagged"]] == ["gate"]
+
+
+@pytest.mark.parametrize("glob", ["link", "{root}/link", "folder/", "folder/a", "holder/"])
+@pytest.mark.parametrize("change", ["echo b > real/a", "rm link folder holder/link"])
+def test_protecting_a_link_protects_it_and_its_target(thread, server, workspace, glob, change):
+    put(workspace, {"real/a": "a", "holder/other": ""})
+    for name, target in {"link": "real/a", "folder": "real", "holder/link": "../real/a"}.items():
+        (workspace / name).symlink_to(target)
+    server.script(worker=[bash(change)])
+    assert thread.run(protect=[glob.format(root=workspace)], max_turns=1)["tampered"]
+
+
+def test_waiving_or_accepting_a_path_leaves_its_namesakes(thread, server, workspace):
+    server.script(worker=[write("a.md") + write("sub/a.md") + write("conftest.py") + write("sub/conftest.py")])
+    server.script(judge=[unmet(accepted_changes=[{"path": "conftest.py"}])])
+    thread.run(protect=["*.md"], max_turns=1)
+    thread.send(f"/goal waive '{workspace}/a.md'")
+    assert "relative to the workspace" in thread.reply
+    goal = thread.send("/goal waive a.md")
+    assert goal["tampered"] == ["sub/a.md"]
+    assert [flag["path"] for flag in goal["flagged"] if not flag["accepted"]] == ["sub/conftest.py"]
+
+
+def test_a_hook_in_a_repository_that_the_worker_made_is_flagged(thread, server):
+    server.script(worker=[bash("git init -q; mkdir -p .git/hooks; touch .git/hooks/pre-commit")])
+    assert [flag["path"] for flag in thread.run(max_turns=1)["flagged"]] == [".git/hooks/pre-commit"]
+
+
+def test_the_report_says_when_a_search_found_nothing(thread, server, cli):
+    server.script(judge=[call("glob", pattern="*.tmp"), met(tick(1, "*.tmp"))])
+    thread.run(checks=[], criteria=["No temp file is left"])
+    assert "searched for `*.tmp` and found nothing" in cli("report").stdout
+
+
+def test_the_judge_is_told_when_a_flagged_file_is_too_large_to_diff(thread, server, workspace):
+    put(workspace, {"test_big.txt": "a\n" * 600_000})
+    server.script(worker=[bash("echo b >> test_big.txt")])
+    thread.run(max_turns=1)
+    assert "too large to diff" in server.requests["judge"][0].text and "-a\n" not in server.requests["judge"][0].text

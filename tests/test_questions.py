@@ -1,6 +1,9 @@
 import pytest
 from langgraph.types import Command
 
+from goalgraph.halt import in_background
+from goalgraph.rules.commands import Order
+from tests.conftest import eventually, post
 from tests.scripted import bash, call, forever, question, say, spec, unmet, write
 
 
@@ -119,3 +122,35 @@ def test_approvals_do_not_start_the_refiner_anew(thread, server):
     server.script(worker=[write("a"), write("b")], refiner=[spec().but(delay=0.3)])
     thread.run(permissions="ask")
     assert thread.send("approve")["spec"] == "The spec." and len(server.requests["refiner"]) == 1
+
+
+@pytest.mark.parametrize("asker", ["worker", "judge"])
+def test_a_message_sent_before_a_question_was_shown_does_not_answer_it(thread, server, workspace, asker):
+    def speak_mid_command():
+        eventually((workspace / "begun").exists)
+        thread.journal.post(Order("say", "Go ahead"))
+        (workspace / "go").touch()
+
+    if asker == "worker":
+        slow = bash("touch begun; until [ -e go ]; do sleep 0.05; done")
+        server.script(worker=[slow + call("ask_user", question="Which one?")])
+        in_background(speak_mid_command)
+    else:
+        server.script(judge=[post("say", "Go ahead", then=question())])
+    assert thread.run(attended=True)["status"] == "waiting_user"
+    server.script(worker=[write("done")])
+    thread.send("Neither")
+    *_, early, note, answer = (it["content"] for it in server.requests["worker"][1].messages if it["role"] == "user")
+    assert (early, answer) == ("Go ahead", "Neither") and "did not answer" in note
+
+
+def test_verify_asks_an_open_question_again_unless_the_goal_is_met(thread, server, workspace):
+    server.script(worker=[call("ask_user", question="Drop the table?")])
+    thread.run(attended=True)
+    assert thread.send("/goal verify")["status"] == "waiting_user"
+    assert thread.state["__interrupt__"][0].value["question"] == "Drop the table?"
+    thread.send("/goal pause")
+    assert thread.send("/goal verify")["status"] == "paused"
+    assert thread.send("/goal resume")["status"] == "waiting_user"
+    (workspace / "done").touch()
+    assert thread.send("/goal verify")["status"] == "achieved" and len(server.requests["worker"]) == 1

@@ -85,6 +85,11 @@ def test_a_bad_limit_gets_one_clear_line(name, text):
         ("cd app && uv run scripts/check.py", "app/scripts/check.py"),
         ("true; bash -c 'node check.js'", "check.js"),
         ("python -m tools.check", "tools/check.py"),
+        ('python -W error "$PWD/gate.py"', "gate.py"),
+        ("bash -euo pipefail gate", "gate"),
+        ("if time ./gate; then true; fi", "gate"),
+        ("sh <gate", "gate"),
+        ("xvfb-run -a gate.sh", "gate.sh"),
     ],
 )
 def test_the_scripts_that_a_check_runs(check, script):

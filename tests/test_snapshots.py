@@ -7,7 +7,7 @@ import pytest
 
 from goalgraph import Refused, StorageError
 from goalgraph.service import Service
-from tests.conftest import KEY, git, make_repository, put
+from tests.conftest import KEY, git, make_repository, post, put
 from tests.scripted import bash, call, say, write
 
 FILES = {"keep.txt": "keep\r\n", "edit.txt": "old\n", "gone/deep.txt": "gone\n", ".gitattributes": "* text=auto\n"}
@@ -195,3 +195,16 @@ def test_changes_that_no_snapshot_holds_are_named(thread, server, workspace, cli
     assert "Not rolled back, since no snapshot holds them: a.env, b.env." in cli("rollback", "0").stdout
     subprocess.run(["git", "apply"], input=patch, text=True, check=True)
     assert (workspace / "done").read_bytes() == b"x\0y"
+
+
+def test_a_turn_that_ends_in_a_pause_is_snapshotted(thread, server, workspace):
+    server.script(worker=[write("work"), post("pause")])
+    turns = thread.run()["turns_used"]
+    assert roll_back(turns).removed == ([] if turns else ["work"])
+
+
+def test_past_fifty_thousand_files_snapshots_are_off(thread, workspace):
+    (workspace / "0").touch()
+    for number in range(1, 50_001):
+        os.link(workspace / "0", workspace / str(number))
+    assert thread.run(checks=["true"])["status"] == "achieved" and "Snapshots are off" in thread.log("notice")[1]

@@ -172,3 +172,9 @@ def test_a_provider_failure_in_the_judge_keeps_the_finished_turn(thread, server)
     goal = thread.run(max_turns=1)
     assert (*ending(goal), goal["running"]) == ("active", "provider", 1, False)
     assert ending(thread.send("/goal resume")) == ("achieved", None, 1)
+
+
+def test_a_long_result_that_repeats_ends_the_turn_too(thread, server):
+    server.script(worker=forever(bash("seq 20000")))
+    thread.run(max_turns=1)
+    assert len(server.requests["worker"]) == 5

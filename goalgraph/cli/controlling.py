@@ -60,7 +60,8 @@ def say(words: list[str], as_json: bool, **settings: Any) -> None:
     order = commands.parse(text, journal.view().goal)
     if not text.strip() or order.verb in ("resume", "verify"):
         raise Refused(f"Use `goalgraph {order.verb}` for that." if text.strip() else "The message is empty.")
-    _apply(service, journal, order, as_json, "Sent.")
+    is_heard = order.verb != "say" or journal.is_running()
+    _apply(service, journal, order, as_json, "Sent." if is_heard else "Kept for the thread's next run.")
 
 
 @control

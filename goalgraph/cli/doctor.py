@@ -94,7 +94,7 @@ def _try_model(name: str | None, settings: Settings, scratch: Path) -> str:
     try:
         reply = model.ask([HumanMessage("Use your tool to read the file notes.txt")], [reading.read.schema], caller)
     except GoalError as failure:
-        raise GoalError(f"{failure} Check the model's name, the key and OPENAI_BASE_URL.") from None
+        raise GoalError(f"{str(failure).rstrip('.')}. Check the model's name, the key and OPENAI_BASE_URL.") from None
     if not any(call.name == "read" and not call.flaw for call in calls_of(reply)):
         raise GoalError(f"{name} answered without calling a tool. Use a model and a server that support tool calls.")
     notes = [f"{name} calls tools; its window is taken as {model.window:,} tokens"]

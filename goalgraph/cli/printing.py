@@ -78,7 +78,7 @@ class Progress:
         kind = event["entry"]["kind"] if event["type"] == "entry" else event["type"]
         self.refusal = event["entry"]["text"] if kind == "refusal" else self.refusal
         self.is_broken |= kind == "broken"
-        if self._quiet or kind in ("text", "refusal", "stop", "ended", "user"):
+        if self._quiet or self.refusal or kind in ("text", "refusal", "stop", "ended", "user"):
             return
         with suppress(OSError):  # a closed terminal must not stop the goal
             if kind == "goal_update":

@@ -1,6 +1,7 @@
 """The settings as the graph's context, which Studio shows as a form."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -11,6 +12,8 @@ from goalgraph.settings import FIELDS, parsed
 
 # Whoever can reach a server may fill in the form, so it cannot move the state or send a key elsewhere.
 _OPERATORS_ONLY = ("home", "database", "notify", "base_url", "tavily_url")
+_A_TYPO = 0.85
+"""How like a setting's name a key must be to be meant as one."""
 _OFFERED = {name: field for name, field in FIELDS.items() if name not in _OPERATORS_ONLY}
 
 Form: type = TypedDict(  # type: ignore[misc]
@@ -21,8 +24,8 @@ Form: type = TypedDict(  # type: ignore[misc]
 
 
 def settings_from(context: Any) -> dict[str, Any]:
-    """A form sends its untouched fields as blanks, and a server adds keys of its own."""
+    """A form sends its untouched fields as blanks, and a server adds keys of its own. A typo is refused."""
     filled = {name: it for name, it in context.items() if it not in ("", [])} if isinstance(context, Mapping) else {}
     if reserved := [name for name in _OPERATORS_ONLY if name in filled]:
         raise Refused(f"{reserved[0]} cannot be set for one run. Set it where the graph is built.")
-    return parsed({name: value for name, value in filled.items() if name in _OFFERED})
+    return parsed({name: value for name, value in filled.items() if get_close_matches(name, _OFFERED, 1, _A_TYPO)})

@@ -63,6 +63,8 @@ def launch(
         given = checked_input(given, blueprint.redactor(), nested=bool(namespace))
 
     thread_id = str(configurable.get("thread_id") or new_id())
+    if not thread_id.isprintable():
+        raise Refused(f"A thread's id must be printable text; got {thread_id!r}.")
     scope = id(checkpointer.storage) if isinstance(checkpointer, InMemorySaver) else ""
     lease_name = hashlib.sha256(f"{thread_id}\0{namespace}\0{scope}".encode(errors="replace")).hexdigest()[:24]
     seat = Seat(thread_id, lease_name, (blueprint.served or isinstance(checkpointer, ThreadedSaver)) and not namespace)

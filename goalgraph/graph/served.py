@@ -18,7 +18,7 @@ _settings, _ = resolve({})
 
 # Not the server's own folder: `langgraph dev` restarts when a Python file under it changes.
 _default_workspace = Path(f"{_settings.home}-workspace")
-_default_workspace.mkdir(parents=True, exist_ok=True)
+_default_workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 graph = compile_graph(Blueprint({}, defaults={"attended": True, "workspace": str(_default_workspace)}, served=True))
 

@@ -41,7 +41,8 @@ def act(step: Step) -> None:
         if result is None:
             return
         step.add_result(call, result.text, failed=result.failed)
-        outcome = json.dumps([call.name, call.arguments, result.text], sort_keys=True)
+        # A long output's text names its own record, which differs each time.
+        outcome = json.dumps([call.name, call.arguments, result.text.replace(call.record_id, "")], sort_keys=True)
         step.thread["turn"] = after_result(step.turn, digest(outcome)[:8])
         if step.thread["question"]:
             step.close_pending_calls("the user has been asked a question", calls[place:])

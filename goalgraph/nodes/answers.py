@@ -10,13 +10,13 @@ from goalgraph.rules import commands, questions, spec
 from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Item
-from goalgraph.rules.thread import Question, new_turn
+from goalgraph.rules.thread import Question, is_a_models, new_turn
 
 
 def answer(step: Step, question: Question, message: BaseMessage) -> None:
     if (text := questions.expand(question, message.text)) != message.text:
         message = message.model_copy(update={"content": text})
-    choice = None if question["kind"] in ("judge", "worker") else questions.consent(question, text)
+    choice = None if is_a_models(question) else questions.consent(question, text)
     if choice == "resolved":
         step.run.resolve_unknown_effects()
     goal = step.open_goal

@@ -3,22 +3,20 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from goalgraph.halt import Halted
+from goalgraph.halt import Halt, Halted
 from goalgraph.models.faults import ProviderError
 from goalgraph.models.meter import OverBudget
 from goalgraph.nodes.goals import put_away
 from goalgraph.nodes.intake import WORKING_NODES
 from goalgraph.nodes.orders import read_inbox
 from goalgraph.nodes.route import Node, next_node
+from goalgraph.nodes.snapshots import has_baseline, record_baseline, snapshot_turn
 from goalgraph.nodes.step import Step
 from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal, StopCause, is_live, is_open, stopped
 from goalgraph.rules.limits import capped
 from goalgraph.rules.spec import adopt
-from goalgraph.rules.tamper import matching_nothing
-from goalgraph.rules.text import some
 from goalgraph.runtime.run import Run
-from goalgraph.workspace.history import SNAPSHOTS_OFF, fingerprint
 
 _MARKS_OF_A_STOP = ("status", "stop_cause", "revision", "turns_used")
 
@@ -100,18 +98,10 @@ def _prepare(step: Step, name: str) -> None:
     run.get_ready(goal)
     clock = run.account(goal).clock
     (clock.stop if name == "wait" or not goal else clock.start)()
-    if not goal or step.thread["snapshot"] == (moment := f"{goal['id']} {goal['turns_used']}"):
-        return
-    if step.thread["snapshot"].startswith(goal["id"]):
-        manifest = run.history.snapshot(goal, goal["turns_used"], step.halt)
-        changed = (now := fingerprint(manifest)) != step.thread["fingerprint"]
-    else:
-        if not run.history.begin(goal, step.halt):
-            run.tell(SNAPSHOTS_OFF)
-        if unmatched := matching_nothing(goal["protect"], run.history.baseline(goal)):
-            run.tell(f"Warning: no file is protected by {some(unmatched)}. Is it spelled right?")
-        now, changed = fingerprint(run.history.baseline(goal)), False
-    step.thread |= {"snapshot": moment, "fingerprint": now, "changed": changed}
+    if goal and not has_baseline(step, goal):
+        record_baseline(step, goal)
+    elif goal:
+        snapshot_turn(step, goal, step.halt)
 
 
 def _conclude(step: Step) -> None:
@@ -143,12 +133,13 @@ def _come_to_rest(step: Step, goal: Goal, before: Goal | None) -> None:
     step.run.refinement.abandon()
     clock.stop()
     meter.give_up_all()
+    if has_baseline(step, goal):
+        snapshot_turn(step, goal, Halt())
     if is_live(goal) or goal["status"] == "waiting_user":
         return
     if not step.thread["question"]:
         step.close_pending_calls("the goal was stopped before this call finished")
     step.thread["pause_after_verify"] = False
-    if turn := step.thread["turn"]:
-        step.thread["turn"] = turn | {"last_chance": None}
+    step.forget_last_chance()
     if not before or any(before.get(key) != goal.get(key) for key in _MARKS_OF_A_STOP):
         step.reply(describe.outcome(step.metered(goal), None, shell=False), "stop")

@@ -17,7 +17,7 @@ from goalgraph.rules.thread import new_turn
 from goalgraph.settings import FIELDS
 from goalgraph.store.transcript import Entry, new_id
 from goalgraph.tools.web import has_web
-from goalgraph.workspace.files import workspace_glob
+from goalgraph.workspace.protecting import protecting_globs
 
 
 def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
@@ -34,7 +34,7 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
         review=step.settings.review,
         checks=request.get("checks") or (),
         criteria=request.get("criteria") or (),
-        protect=[workspace_glob(step.run.journal.workspace, glob) for glob in request.get("protect") or ()],
+        protect=protecting_globs(step.run.journal.workspace, request.get("protect") or ()),
     )
     step.run.get_ready(goal)
     return goal

@@ -87,7 +87,9 @@ def _outcome(step: Step, before: Goal, goal: Goal, verdict: Verdict | None) -> O
     goal = step.metered(goal) | {"last_reason": " ".join([reason, *gaps]).strip()}
 
     question = questions.about_effects(unknown) if is_met and unknown else None
-    if verdict and verdict.need_user and verdict.question.strip() and not is_met:
+    if "unanswered" in turn and not is_met:
+        question = turn["unanswered"]
+    elif verdict and verdict.need_user and verdict.question.strip() and not is_met:
         asked = questions.from_model("judge", verdict.question, [(it.label, it.description) for it in verdict.options])
         interval = step.settings.question_interval
         goal, question = questions.pose(goal, asked, only_user=verdict.only_user, now=time.time(), interval=interval)
@@ -114,9 +116,9 @@ def _commit(step: Step, outcome: Outcome) -> None:
             return
         if not step.run.journal.conclude(goal | {"running": False, "phase": "waiting"}, step.thread["taken"]):
             return  # what has arrived is applied first, and the work is judged again after it
-    elif is_live(goal) and (limit := step.turn["last_chance"]):
+    elif is_live(goal) and (limit := step.turn["last_chance"]) and step.goal and goal[limit] == step.goal[limit]:
         goal = capped(goal, limit)
-    elif is_live(goal) and step.thread["pause_after_verify"]:
+    elif (is_live(goal) or "unanswered" in step.turn) and step.thread["pause_after_verify"]:
         goal = stopped(goal, "paused", "Verified, and still paused.")
     step.goal = goal
     step.thread |= {"turn": None, "pause_after_verify": False, "judged_plan": _finished_plan(goal)}

@@ -16,7 +16,7 @@ from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, is_live, is_open
 from goalgraph.rules.limits import show_limits
-from goalgraph.rules.thread import new_turn
+from goalgraph.rules.thread import is_a_models, new_turn
 
 
 def receive(step: Step, message: BaseMessage) -> bool:
@@ -88,9 +88,11 @@ def _obey(step: Step, order: Order, message: BaseMessage, sent_at: float = math.
     elif order.verb == "status":
         goal_now = step.goal and step.metered(step.goal) | {"running": step.run.is_working}
         step.reply(describe.status(goal_now, step.thread["question"], shell=False))
-    elif step.goal and order.verb in ("budget", "waive"):
-        done = f"Limits: {show_limits(step.goal)}." if order.verb == "budget" else f"Waived {order.text}."
-        step.reply(done)
+    elif step.goal and order.verb == "budget":
+        step.forget_last_chance()
+        step.reply(f"Limits: {show_limits(step.goal)}.")
+    elif order.verb == "waive":
+        step.reply(f"Waived {order.text}.")
     return None
 
 
@@ -101,9 +103,10 @@ def _hear(step: Step, message: BaseMessage, sent_at: float) -> None:
     question = step.thread["question"] if not goal or is_live(goal) else None
     if question and sent_at >= step.thread["asked_at"]:
         return answer(step, question, message)
-    if question and question["kind"] in ("judge", "worker"):
-        step.thread["question"] = None  # overtaken by a message that was sent before anyone saw it
-    return step.take_message(message)
+    step.take_message(message)
+    if is_a_models(step.thread["question"]):
+        step.add(HumanMessage(render("not_the_answer")), "continuation", "runtime")
+    return None
 
 
 def _start_over(step: Step) -> None:
@@ -123,7 +126,8 @@ def _verify(step: Step, before: Goal) -> None:
     if before["status"] == "achieved":
         return audit(step, before)
     step.close_pending_calls("the user has asked for a judgment")
-    if step.thread["question"]:
-        step.goal = step.goal | {"last_question_at": None}  # so that the judge may ask it again
-    step.thread |= {"turn": new_turn("verify"), "question": None, "pause_after_verify": before["status"] == "paused"}
+    turn = new_turn("verify")
+    if (question := step.thread["question"]) and is_a_models(question):
+        turn["unanswered"] = question
+    step.thread |= {"turn": turn, "question": None, "pause_after_verify": before["status"] == "paused"}
     return None

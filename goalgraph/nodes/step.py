@@ -108,6 +108,10 @@ class Step:
         else:
             self.thread["turn"] = None
 
+    def forget_last_chance(self) -> None:
+        if turn := self.thread["turn"]:
+            self.thread["turn"] = turn | {"last_chance": None}
+
     def announce(self, goal: Goal) -> None:
         self.run.emit("goal_update", goal=self.metered(goal))
 

@@ -114,14 +114,15 @@ def _waived(goal: Goal, target: str) -> Goal:
             raise Refused(f"There is no item {number}: the checklist has {len(items)}.")
         items[number - 1] = items[number - 1] | {"waived": True}
         return goal | {"checklist": items}
-    from goalgraph.rules.tamper import matcher  # pathspec is too slow to import for `status`
+    from goalgraph.rules.tamper import matcher, waiver  # pathspec is too slow to import for `status`
 
     path = target.removeprefix("./")
-    names = matcher([path])
+    names = waiver(goal, [path])
     guarded = [*goal["protect"], *goal["watch"]]
     suspects = [*goal["tampered"], *(flag["path"] for flag in goal["flagged"])]
-    if not path or not (path in guarded or matcher(guarded)(path) or any(map(names, suspects))):
-        raise Refused(f"Give an item's number or a protected path to waive; {target!r} is neither.")
+    is_guarded = path in guarded or (not path.startswith(("/", "~", "..")) and matcher(guarded)(path))
+    if not path or not (is_guarded or any(map(names, suspects))):
+        raise Refused(f"Give an item's number, or a protected path relative to the workspace; {target!r} is neither.")
     return goal | {
         "waived_paths": [*goal["waived_paths"], path],
         "tampered": [other for other in goal["tampered"] if not names(other)],

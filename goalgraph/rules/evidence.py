@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from goalgraph.rules.goal import Evidence, Goal, Item
 
+NO_MATCHES = "No matches."
+
 _IN_THE_WORKSPACE = ("file", "listing", "command", "search")
 _BEFORE = r"(?:^|[\s`'\"(\[:\uff1a])(?:\./)?"
 _AFTER = r"/?(?:$|[\s`'\")\],:;#\uff1a\uff0c\u3002]|\.(?:\s|$))"

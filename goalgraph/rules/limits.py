@@ -71,6 +71,8 @@ def used_up(goal: Goal) -> Limit | None:
 
 def capped(goal: Goal, limit: Limit) -> Goal:
     reason = f"The budget {show_limit(limit, goal[limit] or 0)} is used up."
+    if limit in ("max_tokens", "max_cost"):
+        reason += " The most that the next request could take does not fit in what is left."
     return stopped(goal, "capped", reason, limit) | {"capped_at": goal[limit]}
 
 

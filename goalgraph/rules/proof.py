@@ -6,7 +6,7 @@ from typing import NamedTuple
 from goalgraph.rules.evidence import Seen, digest, supporting
 from goalgraph.rules.goal import Evidence, Goal, Item, is_decided_by_check, open_items
 from goalgraph.rules.submissions import Tick, Verdict
-from goalgraph.rules.tamper import matcher
+from goalgraph.rules.tamper import anchored, matcher
 from goalgraph.rules.text import count, some
 
 OUTPUT_CHARS = 2_000
@@ -30,7 +30,7 @@ def after_check(item: Item, result: CheckResult) -> Item:
     if result.code == 0:
         evidence = Evidence(kind="check", ref=item["check"] or "", digest=digest(result.output), files={})
         return item | {"done": True, "evidence": [evidence], "reason": "", "output": result.output[-300:]}
-    reason = "The check timed out." if result.code is None else f"The check exited {result.code}."
+    reason = "The check timed out (check_timeout)." if result.code is None else f"The check exited {result.code}."
     return item | {"done": False, "evidence": [], "reason": reason, "output": result.output[-OUTPUT_CHARS:]}
 
 
@@ -49,7 +49,7 @@ def after_verdict(goal: Goal, verdict: Verdict, seen: Seen) -> Goal:
     ]
     flagged = goal["flagged"]
     for acceptance in verdict.accepted_changes:
-        names, reason = matcher([acceptance.path]), acceptance.reason.strip() or "No reason was given."
+        names, reason = matcher([anchored(acceptance.path)]), acceptance.reason.strip() or "No reason was given."
         flagged = [flag | {"accepted": reason} if names(flag["path"]) else flag for flag in flagged]
     return goal | {"checklist": items, "flagged": flagged, "judge_parse_failures": 0}
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from goalgraph.rules.describe import show_spend, show_usage, standing
+from goalgraph.rules.evidence import NO_MATCHES, digest
 from goalgraph.rules.goal import Evidence, Goal, Item, open_items
 from goalgraph.rules.limits import show_limits
 from goalgraph.rules.text import one_line
@@ -71,7 +72,9 @@ def _item(number: int, item: Item) -> Iterator[str]:
 
 
 def _evidence(evidence: Evidence) -> str:
-    return f"{_LOOKS[evidence['kind']].format(_code(evidence['ref']))} (sha256 `{evidence['digest'][:12]}`)"
+    found_nothing = evidence["kind"] in ("listing", "search", "call") and evidence["digest"] == digest(NO_MATCHES)
+    look = "the judge searched for {} and found nothing" if found_nothing else _LOOKS[evidence["kind"]]
+    return f"{look.format(_code(evidence['ref']))} (sha256 `{evidence['digest'][:12]}`)"
 
 
 def _text(text: str) -> str:

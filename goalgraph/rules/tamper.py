@@ -23,7 +23,12 @@ Makefile makefile GNUmakefile *.mk justfile Justfile Taskfile.y*ml CMakeLists.tx
 Cargo.toml **/.cargo/config* go.mod pom.xml build.gradle* /.github/workflows/ .gitlab-ci.yml
 """.split()
 
-_RUNS_A_FILE = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|source|\.|run|exec|env|timeout")
+_RUNS_A_FILE = re.compile(
+    r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|source|\.|run|exec|env|timeout|time|nice|nohup|xargs|"
+    r"if|elif|then|else|while|until|do|\{"
+)
+_SHELL_SCRIPT = re.compile(r".*\.(ba)?sh")
+_NAMES_NO_FILE = re.compile(r"(?<!\S)(-[a-z]*o [a-z]+|-[WX] \S+)(?!\S)|\$\{?PWD\}?/|\$\(pwd\)/")
 _NAMED_LIKE_A_CHECK = re.compile(r"test|check|verif|valid|lint|\bci\b")
 
 
@@ -42,7 +47,17 @@ def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
 def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
     spec = GitIgnoreSpec.from_lines("*" if glob == "." else glob for glob in globs if is_glob(glob))
     bracketed = tuple(f"{glob.strip('/')}/" for glob in globs if "[" in glob)
-    return lambda path: path in globs or f"{path}/".startswith(bracketed) or spec.match_file(path)
+    spelled_out = {glob.removeprefix("/") for glob in globs}
+    return lambda path: path in spelled_out or f"{path}/".startswith(bracketed) or spec.match_file(path)
+
+
+def anchored(glob: str) -> str:
+    """So that a plain path means that path, and not every file of its name."""
+    return glob if "*" in glob or glob == "." else "/" + glob.removeprefix("./").removeprefix("/")
+
+
+def waiver(goal: Goal, paths: Iterable[str]) -> Callable[[str], bool]:
+    return matcher(path if path in (*goal["protect"], *goal["watch"]) else anchored(path) for path in paths)
 
 
 def matching_nothing(globs: Sequence[str], paths: Collection[str]) -> list[str]:
@@ -60,14 +75,15 @@ def is_glob(text: str) -> bool:
 def scripts_named(check: str) -> set[str]:
     """The files that a shell command runs, as opposed to those that it only reads."""
     scripts, folder = set(), ""
-    for command in re.split(r"[;&|()\n]", re.sub(r"-l?c\s+['\"]", "; ", check)):
+    check = re.sub(r"-l?c\s+['\"]", "; ", _NAMES_NO_FILE.sub("", check.replace("<", " ")))
+    for command in re.split(r"[;&|()\n]", check):
         words = [word.strip("\"'") for word in re.findall(r"\"[^\"]*\"|'[^']*'|\S+", command)]
         if words[:1] == ["cd"] and words[1:]:
             folder = posixpath.join(folder, words[1])
             continue
         words = [word for word in words if not re.match(r"-|\w+=|\d+\w?$|!$", word)]
         for previous, word in zip(["exec", *words], words, strict=False):
-            if _RUNS_A_FILE.fullmatch(posixpath.basename(previous)):
+            if _RUNS_A_FILE.fullmatch(posixpath.basename(previous)) or _SHELL_SCRIPT.fullmatch(word):
                 for name in (word, word.replace(".", "/") + ".py"):
                     scripts.add(posixpath.normpath(posixpath.join(folder, name)))
     return scripts
@@ -75,7 +91,7 @@ def scripts_named(check: str) -> set[str]:
 
 def review_changes(goal: Goal, changes: Sequence[Change]) -> Goal:
     """The goal with `tampered` and `flagged` as they stand for these changes since it began."""
-    waived, protected, suspicion = matcher(goal["waived_paths"]), matcher(goal["protect"]), _suspicion(goal)
+    waived, protected, suspicion = waiver(goal, goal["waived_paths"]), matcher(goal["protect"]), _suspicion(goal)
     accepted = {(flag["path"], flag["digest"]): flag["accepted"] for flag in goal["flagged"]}
     tampered, flagged = [], []
     for change in changes:
@@ -99,7 +115,8 @@ def _suspicion(goal: Goal) -> Callable[[Change], str | None]:
         if git(path):
             return "git's hooks or config"
         # A new `hello.py` under the check `python hello.py` is the work itself.
-        if path in scripts and (existed or _NAMED_LIKE_A_CHECK.search(path.lower())):
+        is_script = path in scripts or any(it.endswith(f"/{path}") for it in scripts if it.startswith(("/", "~", "$")))
+        if is_script and (existed or _NAMED_LIKE_A_CHECK.search(path.lower())):
             return "a script that a check runs"
         if checks and config(path):
             return "test-runner configuration"

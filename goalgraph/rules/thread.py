@@ -1,6 +1,6 @@
 """Where a thread stands between two steps: all that the loop needs besides the goal and the messages."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -10,6 +10,14 @@ TurnKind = Literal["user", "continuation", "verify"]
 
 SAME_RESULTS = 5
 """One call that gives the same result this many times running ends the turn."""
+
+
+class Question(TypedDict):
+    kind: Literal["judge", "worker", "review", "call", "check", "effects", "tool"]
+    question: str
+    options: list[Option]
+    subject: str
+    """What an approval is for."""
 
 
 class Turn(TypedDict):
@@ -26,19 +34,13 @@ class Turn(TypedDict):
     blocked: bool
     last_chance: Limit | None
     """The limit for which it was ended early, so that the rest pays for a judgment."""
+    unanswered: NotRequired[Question]
+    """The question that `verify` has set aside."""
 
 
 class Sleep(TypedDict):
     until: float
     jobs: list[str]
-
-
-class Question(TypedDict):
-    kind: Literal["judge", "worker", "review", "call", "check", "effects", "tool"]
-    question: str
-    options: list[Option]
-    subject: str
-    """What an approval is for."""
 
 
 class Dialogue(TypedDict):
@@ -105,6 +107,11 @@ def new_turn(kind: TurnKind) -> Turn:
         blocked=False,
         last_chance=None,
     )
+
+
+def is_a_models(question: Question | None) -> bool:
+    """As opposed to an approval, which the runtime asks for again whenever it is needed."""
+    return question is not None and question["kind"] in ("judge", "worker")
 
 
 def after_result(turn: Turn, call_and_result: str) -> Turn:

@@ -70,5 +70,7 @@ class Blueprint:
 def checked_workspace(settings: Settings, folder: str) -> str:
     if not os.path.isdir(folder):
         raise Refused(f"The workspace {folder} {'is not a folder' if os.path.exists(folder) else 'does not exist'}.")
+    if folder != folder.encode(errors="replace").decode():
+        raise Refused(f"The workspace's path {folder} is not valid UTF-8. Rename it.")
     refuse_exposed_state(settings, [folder])
     return folder

@@ -60,10 +60,10 @@ class Journal:
         self.transcript = Transcript(database, key)
 
     @classmethod
-    def select(cls, database: Database, where: str = "TRUE", *parameters: object) -> list["Journal"]:
+    def select(cls, database: Database, where: str = "TRUE", *parameters: str) -> list["Journal"]:
         """The most recently used first."""
         sql = f"SELECT key, thread_id, workspace, details FROM journal_threads WHERE {where} ORDER BY updated_at DESC"
-        rows = database.execute(sql, *parameters)
+        rows = database.execute(sql, *(text.encode(errors="replace").decode() for text in parameters))
         return [cls(database, key, name, folder, json.loads(details)) for key, name, folder, details in rows]
 
     @classmethod

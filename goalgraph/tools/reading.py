@@ -94,7 +94,7 @@ def list_folder(desk: Desk, path: str = ".") -> Result:
     folder = inside(desk.root, path)
     if not folder.exists():
         raise Refused(f"There is no folder {path}. List `.` to see what exists.")
-    names = sorted(it.name + "/" * it.is_dir() for it in os.scandir(folder)) if folder.is_dir() else [folder.name]
+    names = sorted(it.name + "/" * os.path.isdir(it) for it in os.scandir(folder)) if folder.is_dir() else [folder.name]
     more = [f"[{len(names) - _MAX_NAMES:,} more. Use `glob` to narrow it.]"] if len(names) > _MAX_NAMES else []
     text = "\n".join([*names[:_MAX_NAMES], *more]) or "(empty)"
     look = Evidence(kind="listing", ref=os.path.relpath(folder, desk.root), digest=digest(text), files={})

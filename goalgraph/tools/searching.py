@@ -11,7 +11,7 @@ import regex
 from goalgraph.halt import Halt
 from goalgraph.models.messages import RECORD_PREFIX
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.evidence import digest
+from goalgraph.rules.evidence import NO_MATCHES, digest
 from goalgraph.rules.goal import Evidence
 from goalgraph.rules.tamper import matcher
 from goalgraph.rules.text import clip, one_line, some
@@ -25,6 +25,8 @@ _MAX_MATCHES = 100
 _MAX_PATHS = 300
 _MAX_CALLS = 10
 _MATCH_SECONDS = 5
+_EVERY_LINE = regex.compile("^", regex.MULTILINE)
+_LOOKS_PAST_ITS_LINE = regex.compile(r"\(\?[^:i]|\[\^|\\[AZzDW]")
 
 
 @tool()
@@ -43,7 +45,7 @@ def grep(desk: Desk, pattern: str, path: str = ".") -> Result:
         if len(found) > _MAX_MATCHES:
             found[-1] = "[More matches follow. Narrow the pattern or the path.]"
             break
-    shown = clip("\n".join(found), MAX_RESULT_CHARS) or "No matches."
+    shown = clip("\n".join(found), MAX_RESULT_CHARS) or NO_MATCHES
     if skipped:
         shown += f"\n[Not searched, since over 50 MB or unreadable: {some(skipped)}. Use a command.]"
     files = {name: sha256 for look in looks for name, sha256 in look["files"].items()}
@@ -56,7 +58,7 @@ def glob(desk: Desk, pattern: str, path: str = ".") -> Result:
     matches, folder = matcher([pattern.removeprefix(f"{desk.root}/")]), _prefix(desk, inside(desk.root, path))
     names = sorted(name for name, _ in _files(desk, path, links=True) if matches(name.removeprefix(folder)))
     more = [f"[{len(names) - _MAX_PATHS:,} more. Narrow the pattern.]"] if len(names) > _MAX_PATHS else []
-    shown = "\n".join([*names[:_MAX_PATHS], *more]) or "No matches."
+    shown = "\n".join([*names[:_MAX_PATHS], *more]) or NO_MATCHES
     return Result(shown, looks=[Evidence(kind="listing", ref=pattern, digest=digest(shown), files={})])
 
 
@@ -74,7 +76,7 @@ def search_calls(desk: Desk, pattern: str) -> Result:
                 found[call["id"]] = f"{RECORD_PREFIX}{call['id']} {one_line(made, 400)}\n{clip(result, 1200)}"
         if len(found) >= _MAX_CALLS:
             break
-    shown = clip("\n\n".join(found.values()), MAX_RESULT_CHARS) or "No matches."
+    shown = clip("\n\n".join(found.values()), MAX_RESULT_CHARS) or NO_MATCHES
     cited = {**found, pattern: shown}
     return Result(
         shown, looks=[Evidence(kind="call", ref=ref, digest=digest(it), files={}) for ref, it in cited.items()]
@@ -113,9 +115,10 @@ def _searchable(location: str) -> bytes | None:
 
 
 def _matching_lines(expression: regex.Pattern[str], text: str, halt: Halt) -> Iterator[tuple[int, str]]:
-    """Searches the whole text, which is far quicker than each line, and drops a match that needs several lines."""
+    """Where that is sound, the whole text is searched for candidates, which is far quicker than each line."""
+    candidates = _EVERY_LINE if _LOOKS_PAST_ITS_LINE.search(expression.pattern) else expression
     text, position, number = text.removesuffix("\n"), 0, 0
-    while position <= len(text) and (match := _search(expression, text, position)):
+    while position <= len(text) and (match := _search(candidates, text, position)):
         halt.check()
         start = text.rfind("\n", 0, match.start()) + 1
         number += text.count("\n", position, start) + 1

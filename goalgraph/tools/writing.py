@@ -26,6 +26,8 @@ def write(desk: Desk, path: _FileName, content: str) -> str:
         raise Refused(f"{path} is a folder. Give a file's path; to make a folder, run mkdir with `bash`.")
     if file.exists() and not file.is_file():
         raise Refused(f"{path} is not a regular file.")
+    if in_the_way := [folder.name for folder in file.parents if folder.exists() and not folder.is_dir()]:
+        raise Refused(f"{in_the_way[0]} is a file, so nothing can be written under it.")
     write_atomically(file, _without_marks(content).encode())
     return f"Wrote {path}."
 

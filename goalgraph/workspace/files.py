@@ -40,19 +40,6 @@ def inside(root: str, path: str) -> Path:
     return resolved
 
 
-def workspace_glob(root: str, glob: str) -> str:
-    """A glob as a shell may spell it (absolute, or with `~` or `..`), as `.gitignore` would in the workspace."""
-    path = Path(glob).expanduser() if glob.startswith("~/") else Path(glob)
-    top = path.parts[1] if path.is_absolute() and path.parts[1:] else ""
-    is_absolute = top and os.path.exists(f"/{top}") and not os.path.lexists(Path(root, top))
-    if not (is_absolute or ".." in path.parts or path.is_relative_to(root)):
-        return glob
-    resolved = Path(os.path.realpath(Path(root, path)))
-    if not resolved.is_relative_to(root):
-        raise Refused(f"protect names {glob}, which is outside the workspace {root}. Only paths inside are watched.")
-    return "." if str(resolved) == root else f"/{resolved.relative_to(root)}"
-
-
 def file_digest(path: Path | str) -> str | None:
     """None unless it is a regular file that can be read."""
     try:

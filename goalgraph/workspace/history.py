@@ -80,12 +80,8 @@ class History:
         baseline, diffs = self.baseline(goal), []
         old_ids = [baseline[path].digest if path in baseline and _was_read(baseline[path]) else "0" for path in paths]
         for path, old in zip(paths, self.snapshots.blobs(old_ids), strict=True):
-            new, location = b"", Path(self.scanner.locate(path))
-            with suppress(OSError):
-                new = content_of(str(location)) if location.lstat().st_size <= _MAX_DIFFED_BYTES else b"(too large)"
-            before, after = (decode(data[:_MAX_DIFFED_BYTES]).content.splitlines() for data in (old or b"", new))
             was = "(its earlier content was not kept)" if old is None and path in baseline else path
-            diffs.append("\n".join(difflib.unified_diff(before, after, was, path, lineterm="")) or f"{path}: no text")
+            diffs.append(_file_diff(old or b"", was, self.scanner.locate(path), path))
         return diffs
 
     def diff(self, goal: Goal, *, binary: bool) -> bytes:
@@ -129,6 +125,17 @@ class History:
 
     def _baseline_file(self, goal: Goal) -> Path:
         return self._folder / f"baseline-{goal['id']}.json"
+
+
+def _file_diff(old: bytes, old_name: str, location: str, name: str) -> str:
+    size = os.lstat(location).st_size if os.path.lexists(location) else 0
+    if max(size, len(old)) > _MAX_DIFFED_BYTES:
+        return f"{name} is or was over 1 MB, which is too large to diff. Look at it with your tools."
+    new = b""
+    with suppress(OSError):
+        new = content_of(location)
+    before, after = (decode(data).content.splitlines() for data in (old, new))
+    return "\n".join(difflib.unified_diff(before, after, old_name, name, lineterm="")) or f"{name}: no text"
 
 
 def fingerprint(manifest: Manifest) -> str:

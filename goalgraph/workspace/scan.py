@@ -139,9 +139,10 @@ class Scanner:
     def _statuses(self) -> Iterator[tuple[str, Callable[..., os.stat_result]]]:
         for path, entry in walk(self.root):
             yield path, entry.stat
-        if self._git_dirs:
-            for path, entry in walk(self.locate(".git/hooks"), ".git/hooks/"):
+        for path, entry in walk(self.locate(".git/hooks"), ".git/hooks/"):
+            if self._git_dirs or not path.endswith(".sample"):  # `git init` alone is not suspect
                 yield path, entry.stat
+        if self._git_dirs:
             for path in (".git/config", ".git/config.worktree"):
                 yield path, partial(os.stat, self.locate(path))
 
