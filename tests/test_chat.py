@@ -82,3 +82,14 @@ def test_ctrl_c_stops_the_turn_and_keeps_the_thread(terminal, server, workspace)
     terminal.process.sendeof()
     terminal.shows("goalgraph chat t")
     assert terminal.process.wait() == 0
+
+
+def test_the_chat_follows_what_another_process_does(terminal, server, cli):
+    server.script(worker=[bash("touch first"), bash("touch second")])
+    cli("run", "From elsewhere", "--thread", "t", "--permissions", "ask", code=3)
+    for text in ("> From elsewhere", '{"command": "touch first"}', "waiting_user"):
+        terminal.shows(text)
+    cli("answer", "t", "approve", code=3)
+    terminal.shows('{"command": "touch second"}')
+    cli("pause", "t")
+    terminal.shows("· paused")

@@ -164,3 +164,12 @@ def test_serve_resumes_a_crashed_goal_and_no_stopped_one(cli, thread, server, tm
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     serving.terminate()
     assert "Traceback" not in serving.communicate(timeout=30)[1]
+
+
+def test_a_thread_that_is_deleted_elsewhere_leaves_the_page(page, url, thread, cli):
+    thread.run("The old goal", checks=["true"])
+    page.goto(f"{url}#t")
+    expect(page.locator("#conversation")).to_contain_text("The old goal")
+    cli("delete", "t")
+    expect(page.locator("#error")).to_contain_text("There is no thread")
+    expect(page.locator("#conversation")).to_be_empty()

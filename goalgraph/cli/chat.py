@@ -3,6 +3,7 @@
 import sys
 import threading
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,13 +21,15 @@ from goalgraph.halt import in_background
 from goalgraph.redaction import Redactor
 from goalgraph.rules import describe
 from goalgraph.rules.commands import CONTROLS
-from goalgraph.rules.errors import GoalError, Refused
+from goalgraph.rules.errors import GoalError, Refused, StorageError
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import one_line, printable
+from goalgraph.rules.thread import Question
 from goalgraph.service import Service
 from goalgraph.store.transcript import Entry
 
 _BACKLOG = 12
+_FOLLOW_SECONDS = 0.2
 _COMMANDS = [*(f"/goal {verb}" for verb in ("status", *CONTROLS)), "/quit"]
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
 
@@ -70,6 +73,11 @@ class Chat:
         self._thread_id = thread_id
         self._goal: Goal | None = None
         self._reply = StreamedMarkdown()
+        self._printing = threading.Lock()
+        self._read_through: dict[str, int] = {}
+        self._shown: set[str] = set()
+        self._typed: set[str] = set()
+        self._asked: Question | None = None
         self._sends: list[Future[None]] = []
         self._cancelled = threading.Event()
         self._session: PromptSession[str] = PromptSession(
@@ -85,16 +93,18 @@ class Chat:
     def run(self) -> None:
         say(f"Thread {self._thread_id}. Set a goal with /goal TEXT. Ctrl-C stops the turn; Ctrl-D leaves.", dim=True)
         if journal := self._service.lookup(self._thread_id):
-            for entry in journal.transcript.before(None, _BACKLOG):
-                print_entry(entry, whole=False)
-            self._show_question()
+            self._read_through[journal.key] = journal.transcript.seq_before_last(_BACKLOG)
         with patch_stdout(raw=True):
+            following = in_background(partial(self._follow, leaving := threading.Event()))
             try:
                 while (text := self._read()) != "/quit":
                     if text:
+                        self._typed.add(text)
                         self._sends = [*self._unfinished(), in_background(partial(self._send, text, self._cancelled))]
             finally:
                 self._stop()
+                leaving.set()
+                following.result()
         say(f"Come back with: goalgraph chat {self._thread_id}", dim=True)
 
     def _read(self) -> str:
@@ -118,31 +128,48 @@ class Chat:
         try:
             if self._service.send(self._thread_id, text, self._hear, cancelled):
                 self._reply.finish()
-                self._show_question()
         except (GoalError, OSError) as failure:
             say(str(failure), fg="red")
 
     def _hear(self, event: dict[str, Any]) -> None:
         if event["type"] == "text":
-            self._reply.add(event["text"])
-        elif event["type"] == "goal_update":
-            self._goal = event["goal"]
+            with self._printing:
+                self._reply.add(event["text"])
         elif event["type"] == "posted":
             say("The agent gets this at its next step.", dim=True)
         elif event["type"] == "entry":
             self._show(event["entry"])
 
-    def _show(self, entry: Entry) -> None:
-        if entry["kind"] == "assistant":
-            self._reply.finish(entry["text"])
-            print_entry(entry | {"text": ""}, whole=False)
-        elif entry["kind"] != "user":
-            print_entry(entry, whole=False)
+    def _follow(self, leaving: threading.Event) -> None:
+        """Other processes run and answer this thread too."""
+        while not leaving.wait(_FOLLOW_SECONDS):
+            with suppress(StorageError):  # the next message reports it
+                self._catch_up()
 
-    def _show_question(self) -> None:
-        self._goal, question, _ = self._service.find(self._thread_id).view()
-        if question and (not self._goal or self._goal["status"] != "paused"):
+    def _catch_up(self) -> None:
+        if not (journal := self._service.lookup(self._thread_id)):
+            self._goal = None
+            return
+        self._goal, question, running = journal.view()
+        for entry in journal.transcript.after(self._read_through.get(journal.key, 0)):
+            self._read_through[journal.key] = entry["seq"]
+            self._show(entry)
+        is_paused = self._goal and self._goal["status"] == "paused"
+        if question and question != self._asked and not (running or is_paused or self._unfinished()):
+            self._asked = question
             say(f"{describe.show_question(question)}\nType a number, or your own answer.", fg="yellow")
+
+    def _show(self, entry: Entry) -> None:
+        with self._printing:
+            if entry["id"] in self._shown:
+                return
+            self._shown.add(entry["id"])
+            self._asked = None
+            if entry["kind"] == "assistant":
+                self._reply.finish(entry["text"])
+                print_entry(entry | {"text": ""}, whole=False)
+            elif entry["kind"] != "user" or entry["text"] not in self._typed:
+                print_entry(entry, whole=False)
 
     def _prompt(self) -> str:
         lines = printable(self._reply.unfinished).strip().splitlines()

@@ -87,7 +87,7 @@ def log(thread: str | None, as_json: bool, **settings: Any) -> None:
 def watch(thread: str | None, as_json: bool, **settings: Any) -> int:
     """Follow a goal that another process runs. Exits as `run` would; Ctrl-C leaves the goal running."""
     journal, progress = Service(settings).find(thread), Progress()
-    seq = next((entry["seq"] - 1 for entry in journal.transcript.before(None, _WATCH_BACKLOG)), 0)
+    seq = journal.transcript.seq_before_last(_WATCH_BACKLOG)
     while True:
         view = journal.view()
         for entry in journal.transcript.after(seq):

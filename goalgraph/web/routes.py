@@ -118,6 +118,8 @@ class Routes:
         after = _number(request.headers.get("last-event-id") or request.query_params.get("after"))
 
         def news(seq: int, with_state: bool) -> tuple[list[Entry], dict[str, Any] | None]:
+            if with_state and not Journal.select(journal.database, "key = ?", journal.key):
+                return [], {"gone": True}
             entries = list(islice(journal.transcript.after(seq), _PAGE_ENTRIES))
             return entries, _state(journal) if entries or with_state else None
 

@@ -92,6 +92,7 @@ async function openThread() {
 }
 
 function takeNews({ entries, state }) {
+  if (state.gone) return attempt("error", openThread);
   byId("conversation").append(...entries.flatMap(entryNodes));
   showState(state);
 }
