@@ -78,10 +78,8 @@ class Service:
         from goalgraph.runtime.blueprint import Blueprint
         from goalgraph.runtime.run import Steering
 
-        if (journal := self.lookup(thread_id)) and not journal.details["own_checkpointer"]:
-            raise Refused(
-                f"Thread {thread_id} is kept by a program's own checkpointer, so only that program can run it."
-            )
+        if journal := self.lookup(thread_id):
+            self._refuse_without_checkpoints(journal)
         graph, steering = compile_graph(Blueprint.of(self.given)), Steering(listener, cancelled or Event())
         for _ in graph.stream(given, {"configurable": {"thread_id": thread_id, STEERING: steering}}, stream_mode=[]):
             pass
@@ -151,14 +149,24 @@ class Service:
         from goalgraph.workspace.sandbox import temp_folder
 
         with self._holding(journal):
-            self._kill_jobs(journal)
             if journal.details["own_checkpointer"]:
                 checkpointer_on(self.database).delete_thread(journal.thread_id)
             for same in Journal.select(self.database, "thread_id = ?", journal.thread_id):
                 if same.details["own_checkpointer"] == journal.details["own_checkpointer"]:
+                    self._kill_jobs(same)
                     for folder in (thread_folder(self.settings, same.key), temp_folder(same.key)):
                         shutil.rmtree(folder, ignore_errors=True)
                     same.delete()
+
+    def _refuse_without_checkpoints(self, journal: Journal) -> None:
+        from goalgraph.store.checkpointer import checkpointer_on
+
+        name = journal.thread_id
+        if not journal.details["own_checkpointer"]:
+            raise Refused(f"Thread {name} is kept by a program's own checkpointer, so only that program can run it.")
+        saved = checkpointer_on(self.database).get_tuple({"configurable": {"thread_id": name}})
+        if not saved and any(journal.published()):
+            raise Refused(f"Thread {name} was deleted in Studio or Python. Remove the rest: goalgraph delete {name}")
 
     @contextmanager
     def _holding(self, journal: Journal) -> Iterator[None]:

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from goalgraph import Refused
+from goalgraph import Refused, build_graph
 from goalgraph.service import Service
 from tests.conftest import BIN, eventually, put
 from tests.scripted import Loopback, bash, call, failure, met, question, say, spec, tick, write
@@ -221,3 +221,11 @@ def test_a_folder_or_thread_whose_name_is_not_text_is_refused(cli, server, works
     assert "No thread works in" in cli("status", cwd=folder, code=2).stderr
     assert "not valid UTF-8" in cli("run", "Go", cwd=folder, code=2).stderr
     assert "printable text" in cli("run", "Go", "--thread", folder.name, code=2).stderr
+
+
+def test_a_thread_whose_checkpoints_were_deleted_is_not_run_afresh(cli, thread, server):
+    server.script(judge=[question()])
+    thread.run()
+    build_graph().checkpointer.delete_thread("t")
+    assert "goalgraph delete t" in cli("answer", "t", "First", code=2).stderr
+    assert len(server.requests["worker"]) == 1

@@ -5,7 +5,10 @@ import re
 
 import pytest
 
+from tests.conftest import post
 from tests.scripted import bash, call, forever, met, say, spec, unmet, write
+
+MANY_CALLS = sum((call("glob", pattern=str(number)) for number in range(400)), call("list"))
 
 
 def numbered(count):
@@ -83,7 +86,13 @@ def test_a_long_goal_is_sent_once(thread, server):
     assert server.requests["worker"][0].text.count("And the shed.") == 1
 
 
-@pytest.mark.parametrize("step", [write("big", "x " * 100_000), sum((call("list") for _ in range(400)), call("list"))])
+@pytest.mark.parametrize("step", [write("big", "x " * 100_000), MANY_CALLS])
 def test_a_step_larger_than_the_window_does_not_stop_the_goal(thread, server, step):
     server.script(worker=[step, write("done")])
     assert thread.run(context_window=8000)["status"] == "achieved"
+
+
+def test_the_worker_hears_of_an_oversized_step_when_a_message_follows_it(thread, server):
+    server.script(worker=[post("say", "Use tabs", then=MANY_CALLS)])
+    thread.run(context_window=8000, max_turns=1)
+    assert "Your last step ran" in server.requests["worker"][1].text and server.requests["worker"][1].last == "Use tabs"

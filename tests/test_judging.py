@@ -1,6 +1,7 @@
 """The checklist, evidence and the conditions of `achieved`, enforced against judges that do not deserve trust."""
 
 import hashlib
+import os
 
 import pytest
 
@@ -362,3 +363,18 @@ def test_the_judge_is_told_when_a_flagged_file_is_too_large_to_diff(thread, serv
     server.script(worker=[bash("echo b >> test_big.txt")])
     thread.run(max_turns=1)
     assert "too large to diff" in server.requests["judge"][0].text and "-a\n" not in server.requests["judge"][0].text
+
+
+def test_a_link_in_a_protected_folder_leaves_a_folder_or_an_excepted_file_free(thread, server, workspace):
+    put(workspace, {"src/a.py": "a", "free": "a", "tests/a": "a", os.fsdecode(b"caf\xe9"): "a"})
+    for name, target in {"package": "src", "free": "free", "odd": os.fsdecode(b"caf\xe9")}.items():
+        (workspace / "tests" / name).symlink_to(f"../{target}")
+    server.script(worker=[write("src/a.py") + write("free") + write("done")])
+    assert thread.run(protect=["tests/", "!/free"])["status"] == "achieved"
+
+
+def test_waiving_a_bare_name_suggests_the_whole_path(thread, server):
+    server.script(worker=[write("docs/a.md")])
+    thread.run(protect=["*.md"], max_turns=1)
+    thread.send("/goal waive a.md")
+    assert "docs/a.md" in thread.reply and not thread.state["goal"]["waived_paths"]

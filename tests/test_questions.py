@@ -4,7 +4,7 @@ from langgraph.types import Command
 from goalgraph.halt import in_background
 from goalgraph.rules.commands import Order
 from tests.conftest import eventually, post
-from tests.scripted import bash, call, forever, question, say, spec, unmet, write
+from tests.scripted import bash, call, failure, forever, question, say, spec, unmet, write
 
 
 @pytest.mark.parametrize("answer", [Command(resume="Second"), {"messages": "Second"}, {"messages": "2"}])
@@ -154,3 +154,27 @@ def test_verify_asks_an_open_question_again_unless_the_goal_is_met(thread, serve
     assert thread.send("/goal resume")["status"] == "waiting_user"
     (workspace / "done").touch()
     assert thread.send("/goal verify")["status"] == "achieved" and len(server.requests["worker"]) == 1
+
+
+def test_a_verify_that_is_cut_short_keeps_the_question(thread, server):
+    server.script(judge=[question(), failure(401), failure(401)])
+    thread.run()
+    for _ in range(2):
+        assert thread.send("/goal verify")["stop_cause"] == "provider"
+        assert thread.journal.view().question["question"] == "Which one?"
+    thread.send("2")
+    assert server.requests["worker"][1].last == "Second"
+
+
+def test_verify_shows_a_new_question_that_only_the_user_can_answer(thread, server):
+    server.script(judge=[question(), question("Which key?", only_user=True)])
+    thread.run()
+    assert thread.send("/goal verify")["last_question"] == "Which key?"
+
+
+def test_an_answer_to_a_paused_goal_is_kept_for_when_it_resumes(thread, server):
+    server.script(judge=[question()], worker=[say(), write("done")])
+    thread.run()
+    thread.send("/goal pause")
+    assert thread.send("2")["status"] == "paused"
+    assert thread.send("/goal resume")["status"] == "achieved" and server.requests["worker"][1].last == "Second"

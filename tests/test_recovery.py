@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from langgraph.graph import START, StateGraph
 
 from goalgraph import build_graph
+from goalgraph.graph.state import State
 from goalgraph.service import Service
 from goalgraph.store.transcript import Intent
 from tests.conftest import CONFIG, eventually, is_alive
@@ -185,3 +187,15 @@ def test_replaying_a_judgment_runs_its_checks_again(thread, server, workspace):
     graph = build_graph()
     before = next(state for state in graph.get_state_history(CONFIG) if state.next == ("judge",))
     assert graph.invoke(None, before.config)["goal"]["status"] == "error"
+
+
+def test_a_checkpoint_that_waits_at_a_node_which_is_gone_goes_on(thread, server):
+    server.script(worker=[write("draft"), failure(401)])
+    assert thread.run()["stop_cause"] == "provider"
+    other = StateGraph(State).add_node("retired", lambda _: {}).add_edge(START, "retired")
+    other = other.compile(build_graph().checkpointer, interrupt_before=["retired"])
+    other.invoke({"messages": []}, CONFIG)
+    assert other.get_state(CONFIG).next == ("retired",)
+    server.script(worker=[write("done")])
+    assert thread.send("/goal resume")["status"] == "achieved"
+    assert server.requests["worker"][2].results == ["Wrote draft."]

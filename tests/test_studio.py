@@ -92,6 +92,8 @@ def test_studio_draws_runs_parks_resumes_and_survives_a_crash(dev, server, works
     assert (workspace / "effect").read_text() == "once\n"
 
     cli("run", "More", "--check", "true", "--thread", thread_id)
+    client.runs.wait(thread_id, "goalgraph", command={"resume": "No interrupt waits for this"})
+    assert server.requests["worker"][-1].last == "No interrupt waits for this"
     verified = client.runs.wait(thread_id, "goalgraph", input={"messages": "/goal verify"})
     assert "still holds" in verified["messages"][-1]["content"]
 

@@ -24,7 +24,7 @@ from goalgraph.rules.errors import Refused, ThreadBusy
 from goalgraph.runtime.attach import refuse_other_workspace
 from goalgraph.runtime.blueprint import Blueprint
 from goalgraph.runtime.run import Run, Seat, Steering
-from goalgraph.store.checkpointer import ThreadedSaver
+from goalgraph.store.checkpointer import ThreadedSaver, checkpointer_on
 from goalgraph.store.journal import Journal
 from goalgraph.store.opening import open_database
 from goalgraph.store.transcript import new_id
@@ -56,7 +56,7 @@ def launch(
     if not namespace:
         blueprint = replace(blueprint, given={**blueprint.given, **settings_from(options.get("context"))})
     if checkpointer and not namespace:
-        given = _with_somewhere_to_go(given, checkpointer, config)
+        given = _with_somewhere_to_go(given, _readable(checkpointer, blueprint, given), config)
     if isinstance(given, Command) and isinstance(given.resume, str):
         given = replace(given, resume=blueprint.redactor()(given.resume))
     elif given is not None and not isinstance(given, Command):
@@ -84,10 +84,16 @@ def launch(
     return Launch(graph, given, config | {"recursion_limit": _NO_RECURSION_LIMIT}, options, run)
 
 
+def _readable(checkpointer: BaseCheckpointSaver[Any], blueprint: Blueprint, given: Any) -> BaseCheckpointSaver[Any]:
+    """A server wraps goalgraph's own saver in one that is async only."""
+    is_wrapped = blueprint.served and type(checkpointer).get_tuple is BaseCheckpointSaver.get_tuple
+    return checkpointer_on(open_database(blueprint.settings())) if is_wrapped and given else checkpointer
+
+
 def _with_somewhere_to_go(given: Any, checkpointer: BaseCheckpointSaver[Any], config: RunnableConfig) -> Any:
     """LangGraph drops an answer that no interrupt waits for, as after a pause. Such an answer is a message."""
     if given is None or (isinstance(given, Command) and isinstance(given.resume, str)):
-        with suppress(NotImplementedError):  # a server's checkpointer may be async only
+        with suppress(NotImplementedError):  # the caller's checkpointer may be async only
             saved = checkpointer.get_tuple(config)
             if given is None and not saved:
                 raise Refused('This thread is new, so it needs {"objective": …} or {"messages": …}.')

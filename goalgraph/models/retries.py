@@ -11,13 +11,16 @@ class Retries:
         self._seconds = seconds
         self._deadline = 0.0
         self._failures = 0
+        self._has_waited_for_reset = False
 
     def next_pause(self, stated: float | None) -> float | None:
         """A stated reset is waited out however long it is. A further one counts as a backoff, so that they end."""
         now, self._failures = time.monotonic(), self._failures + 1
         backoff = min(_LONGEST_BACKOFF, 2 ** min(self._failures, 10) / 4) * random.uniform(0.75, 1)
         pause = max(backoff, stated or 0)
-        self._deadline = self._deadline or now + self._seconds + (pause if stated else 0)
-        if self._failures > 1:
-            self._deadline += max(0, pause - _LONGEST_BACKOFF)
+        self._deadline = self._deadline or now + self._seconds
+        if stated and not self._has_waited_for_reset:
+            self._deadline, self._has_waited_for_reset = self._deadline + pause, True
+            return pause
+        self._deadline += max(0, pause - _LONGEST_BACKOFF)
         return pause if now + pause <= self._deadline else None

@@ -49,10 +49,10 @@ def fit(messages: Sequence[BaseMessage], room: int) -> list[BaseMessage] | None:
     while sum(sizes) > room and (limit := limit * 3 // 4) >= _SHORTEST_CLIP:
         for index, group in enumerate(groups):
             replace(index, [_clipped(message, limit) for message in group])
+    if sum(sizes) > room and replies and estimate(last_step := groups[replies[-1]]) > room // 2:
+        replace(replies[-1], [HumanMessage(render("oversized", step=as_text(last_step, _SHORTEST_CLIP)))])
     for index in range(1, len(groups) - 1):
         replace(index, [])
-    if sum(sizes) > room and replies and (last_step := groups[replies[-1]]):
-        replace(replies[-1], [HumanMessage(render("oversized", step=as_text(last_step, _SHORTEST_CLIP)))])
     return [messages[0], *(message for group in groups for message in group)] if sum(sizes) <= room else None
 
 

@@ -56,6 +56,7 @@ def _catch_up(step: Step) -> None:
     if published and was_judged and published["status"] == "achieved" and step.open_goal and _next(step) == "judge":
         step.goal = published
         put_away(step)
+    step.take_up_unanswered()
     step.goal = step.goal | {"thread_id": step.run.thread_id}
 
 
@@ -141,5 +142,6 @@ def _come_to_rest(step: Step, goal: Goal, before: Goal | None) -> None:
         step.close_pending_calls("the goal was stopped before this call finished")
     step.thread["pause_after_verify"] = False
     step.forget_last_chance()
+    step.take_up_unanswered()
     if not before or any(before.get(key) != goal.get(key) for key in _MARKS_OF_A_STOP):
         step.reply(describe.outcome(step.metered(goal), None, shell=False), "stop")

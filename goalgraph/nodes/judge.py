@@ -87,17 +87,23 @@ def _outcome(step: Step, before: Goal, goal: Goal, verdict: Verdict | None) -> O
     goal = step.metered(goal) | {"last_reason": " ".join([reason, *gaps]).strip()}
 
     question = questions.about_effects(unknown) if is_met and unknown else None
-    if "unanswered" in turn and not is_met:
-        question = turn["unanswered"]
-    elif verdict and verdict.need_user and verdict.question.strip() and not is_met:
-        asked = questions.from_model("judge", verdict.question, [(it.label, it.description) for it in verdict.options])
-        interval = step.settings.question_interval
-        goal, question = questions.pose(goal, asked, only_user=verdict.only_user, now=time.time(), interval=interval)
+    if not is_met:
+        goal, question = _with_question(step, goal, verdict)
 
     goal, progressed = proof.measure_progress(before, goal)
     acted = turn["acted"] or (run.crew.has_own_worker and step.thread["changed"])
     goal = count_turn(goal, turn | {"acted": acted}, progressed=progressed, changed=step.thread["changed"])
     return Outcome(_stop_rules(step, goal, proven=is_met and not unknown, asking=question is not None), question)
+
+
+def _with_question(step: Step, goal: Goal, verdict: Verdict | None) -> Outcome:
+    """One that `verify` set aside is asked again, unless the judge has a new one that cannot wait."""
+    unanswered = step.turn.get("unanswered")
+    if not (verdict and verdict.need_user and verdict.question.strip()) or (unanswered and not verdict.only_user):
+        return Outcome(goal, unanswered)
+    asked = questions.from_model("judge", verdict.question, [(it.label, it.description) for it in verdict.options])
+    interval = step.settings.question_interval
+    return Outcome(*questions.pose(goal, asked, only_user=verdict.only_user, now=time.time(), interval=interval))
 
 
 def _stop_rules(step: Step, goal: Goal, *, proven: bool = False, asking: bool = False) -> Goal:

@@ -100,8 +100,8 @@ def _hear(step: Step, message: BaseMessage, sent_at: float) -> None:
     """A plain message: an answer, a word to the running worker, or one that is kept for later."""
     if goal := step.open_goal:
         step.goal = goal = commands.apply(Order("say"), goal)
-    question = step.thread["question"] if not goal or is_live(goal) else None
-    if question and sent_at >= step.thread["asked_at"]:
+    question = step.thread["question"]
+    if question and sent_at >= step.thread["asked_at"] and (not goal or is_live(goal) or is_a_models(question)):
         return answer(step, question, message)
     step.take_message(message)
     if is_a_models(step.thread["question"]):

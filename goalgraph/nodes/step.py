@@ -108,6 +108,11 @@ class Step:
         else:
             self.thread["turn"] = None
 
+    def take_up_unanswered(self) -> None:
+        """A `verify` that was cut short gives back the question that it had set aside."""
+        if (turn := self.thread["turn"]) and "unanswered" in turn and not self.thread["question"]:
+            self.thread |= {"question": turn["unanswered"], "turn": None}
+
     def forget_last_chance(self) -> None:
         if turn := self.thread["turn"]:
             self.thread["turn"] = turn | {"last_chance": None}

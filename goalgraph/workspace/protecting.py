@@ -14,10 +14,12 @@ def protecting_globs(root: str, given: Sequence[str]) -> list[str]:
     if not (globs := [_from_the_root(Path(root), glob) for glob in given]):
         return []
     is_protected = matcher(globs)
-    links = [name for name, entry in walk(root) if entry.is_symlink() and is_protected(name)]
+    # A link to a folder inside a protected one, as from the tests to the package, is no wish to protect that folder.
+    links = [name for name, entry in walk(root) if entry.is_symlink() and os.path.isfile(entry) and is_protected(name)]
     spelled = [glob.strip("/") for glob in globs if not glob.startswith("!")]
     reached = {name for path in [*spelled, *links] for name in _by_way_of_links(Path(root), path)}
-    return [*globs, *(f"/{name}" for name in sorted(reached) if not is_protected(name))]
+    is_settled = matcher(glob.removeprefix("!") for glob in globs)
+    return [*globs, *(f"/{name}".encode(errors="replace").decode() for name in sorted(reached) if not is_settled(name))]
 
 
 def _from_the_root(root: Path, glob: str) -> str:
