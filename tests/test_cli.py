@@ -229,3 +229,11 @@ def test_a_thread_whose_checkpoints_were_deleted_is_not_run_afresh(cli, thread, 
     build_graph().checkpointer.delete_thread("t")
     assert "goalgraph delete t" in cli("answer", "t", "First", code=2).stderr
     assert len(server.requests["worker"]) == 1
+
+
+def test_watch_shows_what_follows_a_refusal_and_fails_no_waived_item(cli, thread, server):
+    thread.run()
+    thread.send("/goal waive 9")
+    thread.send("/goal waive 1")
+    progress = cli("watch", "t", code=1).stderr
+    assert "Waived 1." in progress and "✗" not in progress

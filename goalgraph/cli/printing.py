@@ -78,7 +78,7 @@ class Progress:
         kind = event["entry"]["kind"] if event["type"] == "entry" else event["type"]
         self.refusal = event["entry"]["text"] if kind == "refusal" else self.refusal
         self.is_broken |= kind == "broken"
-        if self._quiet or self.refusal or kind in ("text", "refusal", "stop", "ended", "user"):
+        if self._quiet or kind in ("text", "refusal", "stop", "ended", "user"):
             return
         with suppress(OSError):  # a closed terminal must not stop the goal
             if kind == "goal_update":
@@ -92,7 +92,7 @@ class Progress:
 
     def _show_goal(self, goal: Goal) -> None:
         for number, item in enumerate(goal["checklist"], 1):
-            label, why = f"{number}. {one_line(item['text'])}", describe.why_open(item)
+            label, why = f"{number}. {one_line(item['text'])}", "" if item["waived"] else describe.why_open(item)
             line = f"  ✓ {label}" if item["done"] else why and f"  ✗ {label}: {why}"
             if line and line != self._shown.get(label):
                 self._shown[label] = line
