@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from goalgraph.rules.text import storable
+
 MARK = "[key removed by goalgraph]"
 
 _PROVIDERS = (
@@ -29,9 +31,7 @@ class Redactor:
         self._secrets = {value.strip() for value in values if len(value.strip()) >= _SHORTEST_KEY}
 
     def __call__(self, text: str) -> str:
-        """The text without keys, and without the lone surrogates that no database or request can hold."""
-        text = self._without_keys(text)
-        return text if text.isascii() else text.encode(errors="replace").decode()
+        return storable(self._without_keys(text))
 
     def finds_key_in(self, data: bytes) -> bool:
         return any(os.fsencode(secret) in data for secret in self._secrets)

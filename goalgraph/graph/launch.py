@@ -56,7 +56,7 @@ def launch(
     if not namespace:
         blueprint = replace(blueprint, given={**blueprint.given, **settings_from(options.get("context"))})
     if checkpointer and not namespace:
-        given = _with_somewhere_to_go(given, _readable(checkpointer, blueprint, given), config)
+        given = _with_somewhere_to_go(given, checkpointer, blueprint, config)
     if isinstance(given, Command) and isinstance(given.resume, str):
         given = replace(given, resume=blueprint.redactor()(given.resume))
     elif given is not None and not isinstance(given, Command):
@@ -84,15 +84,14 @@ def launch(
     return Launch(graph, given, config | {"recursion_limit": _NO_RECURSION_LIMIT}, options, run)
 
 
-def _readable(checkpointer: BaseCheckpointSaver[Any], blueprint: Blueprint, given: Any) -> BaseCheckpointSaver[Any]:
-    """A server wraps goalgraph's own saver in one that is async only."""
-    is_wrapped = blueprint.served and type(checkpointer).get_tuple is BaseCheckpointSaver.get_tuple
-    return checkpointer_on(open_database(blueprint.settings())) if is_wrapped and given else checkpointer
-
-
-def _with_somewhere_to_go(given: Any, checkpointer: BaseCheckpointSaver[Any], config: RunnableConfig) -> Any:
+def _with_somewhere_to_go(
+    given: Any, checkpointer: BaseCheckpointSaver[Any], blueprint: Blueprint, config: RunnableConfig
+) -> Any:
     """LangGraph drops an answer that no interrupt waits for, as after a pause. Such an answer is a message."""
-    if given is None or (isinstance(given, Command) and isinstance(given.resume, str)):
+    is_answer = isinstance(given, Command) and isinstance(given.resume, str)
+    if is_answer and blueprint.served and type(checkpointer).get_tuple is BaseCheckpointSaver.get_tuple:
+        checkpointer = checkpointer_on(open_database(blueprint.settings()))  # the server's wrapper is async only
+    if given is None or is_answer:
         with suppress(NotImplementedError):  # the caller's checkpointer may be async only
             saved = checkpointer.get_tuple(config)
             if given is None and not saved:

@@ -120,10 +120,11 @@ def _waived(goal: Goal, target: str) -> Goal:
     names = waiver(goal, [path])
     guarded = [*goal["protect"], *goal["watch"]]
     suspects = [*goal["tampered"], *(flag["path"] for flag in goal["flagged"])]
-    if not any(map(names, suspects)) and (meant := [other for other in suspects if other.endswith(f"/{path}")]):
+    is_suspect = any(map(names, suspects))
+    if not is_suspect and (meant := [other for other in suspects if other.endswith(f"/{path}")]):
         raise Refused(f"Give the whole path, such as {meant[0]}.")
     is_guarded = path in guarded or (not path.startswith(("/", "~", "..")) and matcher(guarded)(path))
-    if not path or not (is_guarded or any(map(names, suspects))):
+    if not path or not (is_guarded or is_suspect):
         raise Refused(f"Give an item's number, or a protected path relative to the workspace; {target!r} is neither.")
     return goal | {
         "waived_paths": [*goal["waived_paths"], path],

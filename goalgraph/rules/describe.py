@@ -3,7 +3,7 @@
 import shlex
 
 from goalgraph.rules.commands import CONTROLS, obstacle
-from goalgraph.rules.goal import Goal, Item, Spend, open_items
+from goalgraph.rules.goal import Goal, Item, Spend, open_items, tally
 from goalgraph.rules.limits import show_limits, used_up
 from goalgraph.rules.text import count, one_line, some
 from goalgraph.rules.thread import Question
@@ -100,14 +100,13 @@ def outcome(goal: Goal, question: Question | None, *, shell: bool) -> str:
 def status(goal: Goal | None, question: Question | None, *, shell: bool) -> str:
     if goal is None:
         return show_question(question) if question else "This thread has no goal. Set one with: /goal TEXT"
-    total, remaining = len(goal["checklist"]), open_items(goal)
-    waived = sum(item["waived"] for item in goal["checklist"])
+    done, waived, total = tally(goal)
     obstacles = {verb: obstacle(verb, goal) for verb in CONTROLS}
     lines = [
         f"Goal: {one_line(goal['text'], 200)}",
         f"Status: {standing(goal)}. {goal['stop_reason'] or ''}".strip(),
-        f"Items: {total - waived - len(remaining)}/{total} done" + f", {waived} waived" * bool(waived),
-        *(f"  open {n}. {one_line(item['text'], 200)}  {why_open(item)}".rstrip() for n, item in remaining),
+        f"Items: {done}/{total} done" + f", {waived} waived" * bool(waived),
+        *(f"  open {n}. {one_line(item['text'], 200)}  {why_open(item)}".rstrip() for n, item in open_items(goal)),
         goal["last_reason"] and f"Last judgment: {goal['last_reason']}",
         question and f"Question: {show_question(question)}",
         *(f"Unknown effect: {it['tool']} {one_line(str(it['arguments']))}" for it in goal["unknown_effects"]),

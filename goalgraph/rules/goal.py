@@ -262,5 +262,11 @@ def open_items(goal: Goal) -> list[tuple[int, Item]]:
     return [(number, item) for number, item in enumerate(goal["checklist"], 1) if not (item["done"] or item["waived"])]
 
 
+def tally(goal: Goal) -> tuple[int, int, int]:
+    """How many items are proven, how many are waived, and how many there are."""
+    items = goal["checklist"]
+    return sum(it["done"] and not it["waived"] for it in items), sum(it["waived"] for it in items), len(items)
+
+
 def stopped(goal: Goal, status: Status, reason: str, cause: StopCause | None = None) -> Goal:
     return goal | {"status": status, "stop_cause": cause, "stop_reason": reason}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from goalgraph.rules.describe import show_spend, show_usage, standing
 from goalgraph.rules.evidence import NO_MATCHES, digest
-from goalgraph.rules.goal import Evidence, Goal, Item, open_items
+from goalgraph.rules.goal import Evidence, Goal, Item, tally
 from goalgraph.rules.limits import show_limits
 from goalgraph.rules.text import one_line
 
@@ -22,9 +22,8 @@ _LOOKS = {
 
 
 def report(goal: Goal) -> str:
-    total = len(goal["checklist"])
-    waived = sum(item["waived"] for item in goal["checklist"])
-    proven = f"{total - waived - len(open_items(goal))} of {total} items proven" + f", {waived} waived" * bool(waived)
+    done, waived, total = tally(goal)
+    proven = f"{done} of {total} items proven" + f", {waived} waived" * bool(waived)
     sections = {
         "Checklist": [line for number, item in enumerate(goal["checklist"], 1) for line in _item(number, item)],
         "Protected paths that were changed": [f"- {_code(path)}" for path in goal["tampered"]],

@@ -11,6 +11,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def storable(text: str) -> str:
+    """Without the lone surrogates, as from a file name that is not UTF-8, that no database or request can hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def clip(text: str, limit: int) -> str:
     """At most `limit` characters: the head and the tail, and how much lay between them."""
     if len(text) <= limit:

@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import Refused
+from goalgraph.rules.text import storable
 from goalgraph.settings import ROLE_MODELS, Settings, parsed, resolve
 from goalgraph.tools.tool import Tool
 from goalgraph.workspace.sandbox import refuse_exposed_state
@@ -70,7 +71,7 @@ class Blueprint:
 def checked_workspace(settings: Settings, folder: str) -> str:
     if not os.path.isdir(folder):
         raise Refused(f"The workspace {folder} {'is not a folder' if os.path.exists(folder) else 'does not exist'}.")
-    if folder != folder.encode(errors="replace").decode():
+    if folder != storable(folder):
         raise Refused(f"The workspace's path {folder} is not valid UTF-8. Rename it.")
     refuse_exposed_state(settings, [folder])
     return folder

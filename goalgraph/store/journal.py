@@ -10,6 +10,7 @@ from goalgraph.rules import commands
 from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Limits, is_live, is_open
+from goalgraph.rules.text import storable
 from goalgraph.rules.thread import Question
 from goalgraph.store.database import Database, to_json
 from goalgraph.store.ledger import Ledger
@@ -63,7 +64,7 @@ class Journal:
     def select(cls, database: Database, where: str = "TRUE", *parameters: str) -> list["Journal"]:
         """The most recently used first."""
         sql = f"SELECT key, thread_id, workspace, details FROM journal_threads WHERE {where} ORDER BY updated_at DESC"
-        rows = database.execute(sql, *(text.encode(errors="replace").decode() for text in parameters))
+        rows = database.execute(sql, *map(storable, parameters))
         return [cls(database, key, name, folder, json.loads(details)) for key, name, folder, details in rows]
 
     @classmethod

@@ -14,7 +14,7 @@ from goalgraph.halt import Halt
 from goalgraph.rules.errors import Refused, StorageError
 from goalgraph.rules.goal import Goal, is_open
 from goalgraph.rules.tamper import GIT_FILES, RUNNER_CONFIG, TESTS, Change, matcher
-from goalgraph.rules.text import one_line, some
+from goalgraph.rules.text import one_line, some, storable
 from goalgraph.workspace.files import decode, write_atomically
 from goalgraph.workspace.scan import Found, Manifest, Scanner, changes_between, content_of
 from goalgraph.workspace.snapshots import Snapshot, Snapshots, TooLarge
@@ -73,7 +73,7 @@ class History:
     def changes(self, goal: Goal, manifest: Manifest) -> list[Change]:
         """Since the goal began, with each name as text that can be stored and shown."""
         changes = changes_between(self.baseline(goal), manifest)
-        return [it._replace(path=it.path.encode(errors="replace").decode()) for it in changes]
+        return [it._replace(path=storable(it.path)) for it in changes]
 
     def file_diffs(self, goal: Goal, paths: Sequence[str]) -> list[str]:
         """For the judge. Unlike `diff`, this also covers files that no snapshot holds."""

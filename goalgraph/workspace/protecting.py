@@ -6,6 +6,7 @@ from pathlib import Path
 
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.tamper import matcher
+from goalgraph.rules.text import storable
 from goalgraph.workspace.scan import walk
 
 
@@ -19,7 +20,7 @@ def protecting_globs(root: str, given: Sequence[str]) -> list[str]:
     spelled = [glob.strip("/") for glob in globs if not glob.startswith("!")]
     reached = {name for path in [*spelled, *links] for name in _by_way_of_links(Path(root), path)}
     is_settled = matcher(glob.removeprefix("!") for glob in globs)
-    return [*globs, *(f"/{name}".encode(errors="replace").decode() for name in sorted(reached) if not is_settled(name))]
+    return [*globs, *(storable(f"/{name}") for name in sorted(reached) if not is_settled(name))]
 
 
 def _from_the_root(root: Path, glob: str) -> str:
