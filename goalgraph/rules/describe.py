@@ -77,7 +77,7 @@ def next_step(goal: Goal, *, shell: bool) -> str | None:
         undo = f", undo the work with {command('rollback', '0')}," if shell else ""
         return (
             f"Restore {some(goal['tampered'], 3)}{undo} or allow the change with {command('waive', 'PATH')}. "
-            f"Then: {command('resume')}"
+            f"If that is done, the next judgment will see it: {command('resume')}"
         )
     if goal["stop_cause"] == "judge_failed" and shell:
         return f"Go on with: {command('resume', '--judge-model …')}"
