@@ -87,7 +87,8 @@ class Shell:
             try:
                 with open(writer, "wb"):
                     request = json.dumps([command, input_path]).encode() + b"\n"
-                    helper.socket.sendall(request[socket.send_fds(helper.socket, [request[:4096]], [writer]) :])
+                    if rest := request[socket.send_fds(helper.socket, [request[:4096]], [writer]) :]:
+                        helper.socket.sendall(rest)  # even an empty send fails once the command has killed its helper
                 return self._follow(helper, reader, time.monotonic() + (seconds or float("inf")), halt, output)
             except BaseException:
                 self.close()
@@ -109,7 +110,8 @@ class Shell:
                     poll.unregister(reader)
             if not killed and (halt.is_set() or time.monotonic() > deadline):
                 killed = "halt" if halt.is_set() else "timeout"
-                helper.socket.sendall(b"\n")
+                with suppress(ConnectionError):
+                    helper.socket.sendall(b"\n")
         os.set_blocking(reader, False)
         with suppress(BlockingIOError):
             output.write(os.read(reader, 1 << 20))
