@@ -18,6 +18,7 @@ from goalgraph.models.messages import origin_of
 from goalgraph.rules.commands import Order
 from goalgraph.service import Service
 from tests.databases import postgres_server
+from tests.forking import Forks
 from tests.homes import home, registry  # noqa: F401
 from tests.hosts import Hosts
 from tests.scripted import ScriptedServer, say
@@ -39,12 +40,16 @@ def pytest_sessionstart():
     compileall.compile_dir(ROOT / "goalgraph", quiet=1)
 
 
-@pytest.fixture(autouse=True)
-def environment(tmp_path, monkeypatch):
-    """Nothing of the developer's own settings, keys or state reaches a test."""
+def forget_settings_and_keys(monkeypatch):
     for name in os.environ:
         if name.startswith(SETTINGS_AND_KEYS):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def environment(tmp_path, monkeypatch):
+    """Nothing of the developer's own settings, keys or state reaches a test."""
+    forget_settings_and_keys(monkeypatch)
     (temp := tmp_path / "tmp").mkdir()
     put(tmp_path, {"config/config.toml": ""})
     monkeypatch.setattr(tempfile, "tempdir", None)
@@ -157,7 +162,10 @@ def use(thread, server):
 
 
 class Cli:
-    def __init__(self):
+    """`start` and `afresh=True` run the installed program. A plain call runs in a fork where that is the same."""
+
+    def __init__(self, forks):
+        self._forks = forks
         self.started = []
 
     def start(self, *arguments, **options):
@@ -165,12 +173,16 @@ class Cli:
         self.started.append(subprocess.Popen([BIN / "goalgraph", *map(str, arguments)], **streams | options))
         return self.started[-1]
 
-    def __call__(self, *arguments, code=0, **options):
-        process = self.start(*arguments, **options)
-        out, err = process.communicate(timeout=120)
-        assert "Traceback" not in err
-        assert code in (None, process.returncode), err
-        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+    def __call__(self, *arguments, code=0, afresh=False, **options):
+        if afresh or not self._forks.can_stand_in(options):
+            process = self.start(*arguments, **options)
+            out, err = process.communicate(timeout=120)
+            result = subprocess.CompletedProcess(arguments, process.returncode, out, err)
+        else:
+            result = self._forks.run(arguments, timeout=120, **options)
+        assert "Traceback" not in result.stderr
+        assert code in (None, result.returncode), result.stderr
+        return result
 
     def json(self, *arguments, code=0):
         return json.loads(self(*arguments, "--json", code=code).stdout)
@@ -181,9 +193,16 @@ class Cli:
         )
 
 
+@pytest.fixture(scope="session")
+def forks():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        forget_settings_and_keys(monkeypatch)
+        return Forks()
+
+
 @pytest.fixture
-def cli(workspace):
-    yield (runner := Cli())
+def cli(workspace, forks):
+    yield (runner := Cli(forks))
     for process in runner.started:
         process.kill()
         process.wait()

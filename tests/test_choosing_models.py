@@ -31,7 +31,7 @@ def test_the_readmes_first_command_needs_one_key(
     put(workspace, {"calc.py": "two = 3", "test_calc.py": "import calc\ndef test(): assert calc.two == 2"})
     server.script(worker=[bash("pytest -q"), call("edit", path="calc.py", old="3", new="1 + 1")])
     command = re.search(r"uv run goalgraph (.*)", (ROOT / "README.md").read_text())[1]
-    result = cli(*(workspace if word.startswith("~/") else word for word in shlex.split(command)))
+    result = cli(*(workspace if word.startswith("~/") else word for word in shlex.split(command)), afresh=True)
     assert "Goal achieved" in result.stdout and f"so it is {model}, the default for {variable}" in result.stderr
     requests = [request for role in server.requests.values() for request in role]
     assert {(it.model, it.headers["host"], it.api, it.body["stream"]) for it in requests} == {(model, host, wire, True)}

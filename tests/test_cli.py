@@ -148,7 +148,7 @@ def test_status_does_not_import_langgraph(thread):
 def test_detach_and_watch(cli, server, workspace):
     server.script(worker=[bash("until [ -e go ]; do sleep 0.05; done; touch done")])
     assert "`price`" in cli("run", "Go", "--detach", "--max-cost", "1", code=2).stderr
-    thread_id = cli("run", "Go", "--check", "test -e done", "--detach").stdout.strip()
+    thread_id = cli("run", "Go", "--check", "test -e done", "--detach", afresh=True).stdout.strip()
     watcher = cli.start("watch", thread_id)
     eventually(lambda: "→ bash" in watcher.stderr.readline())
     (workspace / "go").touch()
