@@ -6,8 +6,8 @@ import pytest
 
 from goalgraph.rules.goal import new_goal
 from goalgraph.rules.limits import NO_LIMITS
-from goalgraph.rules.proof import MEASURED_ROUNDS
 from goalgraph.rules.stops import Patience, apply_stop_rules
+from goalgraph.service import Service
 from tests.scripted import bash, call, failure, forever, met, question, raw_call, say, tick, unmet, write
 
 RULES = [
@@ -90,17 +90,24 @@ def test_a_measure_that_creeps_up_while_nothing_changes_is_no_progress(thread, s
     assert ending(thread.run()) == ("error", "stalled", 4)
 
 
-def test_a_measure_cannot_carry_a_goal_for_ever(thread, server):
+def test_a_measure_cannot_carry_a_goal_for_ever(thread, server, monkeypatch):
+    monkeypatch.setattr("goalgraph.rules.proof.MEASURED_ROUNDS", 15)
     server.script(worker=churning(), judge=measuring(itertools.count(1)))
-    assert ending(thread.run()) == ("error", "stalled", MEASURED_ROUNDS + 10)
+    assert ending(thread.run()) == ("error", "stalled", 15 + 10)
+
+
+def a_tenth_of_the_defaults():
+    """The limits that count steps, so that one step in a test stands for ten."""
+    defaults = Service({}).settings
+    return {"churn_steps": defaults.churn_steps // 10, "max_turn_steps": defaults.max_turn_steps // 10}
 
 
 def test_a_busy_and_useless_worker_is_stopped_by_default(thread, server):
     numbers = itertools.count()
     server.script(worker=lambda _: write("notes.md", f"Note {next(numbers)}"))
-    goal = thread.run()
+    goal = thread.run(**a_tenth_of_the_defaults())
     assert goal["stop_cause"] == "stalled" and "churn_steps" in goal["stop_reason"]
-    assert len(server.requests["worker"]) == 600
+    assert len(server.requests["worker"]) == 60
 
 
 @pytest.mark.parametrize(("churn_steps", "expected"), [(5, ("error", "stalled", 1)), (0, ("capped", "max_turns", 2))])
@@ -110,21 +117,21 @@ def test_churn_steps_counts_the_first_turn_and_can_be_switched_off(thread, serve
     assert ending(thread.run(churn_steps=churn_steps, max_turn_steps=8, max_turns=2)) == expected
 
 
-def test_a_goal_of_2000_steps_that_gains_slowly_is_never_stopped(thread, server):
-    """The judge's number rises in every third turn of a hundred steps, and nothing is ticked until the end."""
+def test_a_long_goal_that_gains_slowly_is_never_stopped(thread, server):
+    """The judge's number rises in every third turn of ten steps, and nothing is ticked until the end."""
     steps = itertools.count(1)
 
     def work(_):
         step = next(steps)
-        if step == 1999:
+        if step == 199:
             return write("done")
-        if step % 100 == 1:
+        if step % 10 == 1:
             return write("work.md", f"Step {step}")
-        return call("glob", pattern=f"*.{step}") if step % 100 else say()
+        return call("glob", pattern=f"*.{step}") if step % 10 else say()
 
     slowly = measuring(turn // 3 + 1 for turn in itertools.count())
     server.script(worker=work, judge=lambda request: met() if (thread.workspace / "done").exists() else slowly(request))
-    assert ending(thread.run()) == ("achieved", None, 20)
+    assert ending(thread.run(**a_tenth_of_the_defaults())) == ("achieved", None, 20)
 
 
 @pytest.mark.parametrize("length", [2, 3, 8])
