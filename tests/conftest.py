@@ -1,4 +1,5 @@
 import compileall
+import gc
 import json
 import os
 import subprocess
@@ -38,6 +39,11 @@ ROOT = Path(__file__).parent.parent
 def pytest_sessionstart():
     """Where Python is told not to write bytecode, each of the many processes would compile the package anew."""
     compileall.compile_dir(ROOT / "goalgraph", quiet=1)
+
+
+def pytest_collection_finish():
+    """All that was imported stays, so the collector need not walk it again and again."""
+    gc.freeze()
 
 
 def forget_settings_and_keys(monkeypatch):
@@ -162,42 +168,43 @@ def use(thread, server):
 
 
 class Cli:
-    """`start` and `afresh=True` run the installed program. A plain call runs in a fork where that is the same."""
-
     def __init__(self, forks):
         self._forks = forks
         self.started = []
 
     def start(self, *arguments, **options):
+        """Start the installed program."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self.started.append(subprocess.Popen([BIN / "goalgraph", *map(str, arguments)], **streams | options))
         return self.started[-1]
 
-    def __call__(self, *arguments, code=0, afresh=False, **options):
+    def fork(self, *arguments, afresh=False, **options):
+        """Start the command without waiting for its imports, unless it must start `afresh`, as for signals."""
         if afresh or not self._forks.can_stand_in(options):
-            process = self.start(*arguments, **options)
-            out, err = process.communicate(timeout=120)
-            result = subprocess.CompletedProcess(arguments, process.returncode, out, err)
-        else:
-            result = self._forks.run(arguments, timeout=120, **options)
-        assert "Traceback" not in result.stderr
-        assert code in (None, result.returncode), result.stderr
-        return result
+            return self.start(*arguments, **options)
+        self.started.append(process := self._forks.start(arguments, **options))
+        return process
+
+    def __call__(self, *arguments, code=0, **options):
+        process = self.fork(*arguments, **options)
+        out, err = process.communicate(timeout=120)
+        assert "Traceback" not in err
+        assert code in (None, process.returncode), err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
 
     def json(self, *arguments, code=0):
         return json.loads(self(*arguments, "--json", code=code).stdout)
 
-    def start_goal(self, *flags, thread="t"):
-        return self.start(
-            "run", "Do the work", "--check", "test -e done", "--thread", thread, "--quiet", "--json", *flags
-        )
+    def start_goal(self, *flags, thread="t", afresh=False):
+        goal = ("run", "Do the work", "--check", "test -e done", "--thread", thread)
+        return self.fork(*goal, "--quiet", "--json", *flags, afresh=afresh)
 
 
 @pytest.fixture(scope="session")
-def forks():
+def forks(tmp_path_factory):
     with pytest.MonkeyPatch.context() as monkeypatch:
         forget_settings_and_keys(monkeypatch)
-        return Forks()
+        return Forks(tmp_path_factory.mktemp("forks"))
 
 
 @pytest.fixture

@@ -110,9 +110,13 @@ class CrashRound:
         self.kills["commands cut off"] += lost
 
 
-def start_command(workspace, message, **options):
+def arguments_for(message):
     arguments = ["run", OBJECTIVE, "--check", CHECK, "--thread", "t"] if message is None else ["answer", "t", message]
-    command = [sys.executable, "-P", "-m", "goalgraph", *arguments, "--quiet"]
+    return [*arguments, "--quiet"]
+
+
+def start_command(workspace, message, **options):
+    command = [sys.executable, "-P", "-m", "goalgraph", *arguments_for(message)]
     return subprocess.Popen(
         command, cwd=workspace, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
     )

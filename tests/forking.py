@@ -14,6 +14,7 @@ from goalgraph.cli import main
 
 PRELOADED = [
     __name__,
+    "genai_prices.data",
     "goalgraph.graph.build",
     "goalgraph.models.anthropic_messages",
     "goalgraph.models.openai_responses",
@@ -27,32 +28,55 @@ def startup_variables():
 
 
 class Forks:
-    """Each run is a process of its own, with the caller's environment and folder, and no input."""
+    """The preloaded process. What its forks print is kept in `folder`."""
 
-    def __init__(self):
+    def __init__(self, folder):
+        self._folder = folder
         self._variables = startup_variables()
-        self._reaping = threading.Lock()  # starting a process polls the others, and an exit code can be read only once
-        self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(PRELOADED)
+        forkserver.set_forkserver_preload(PRELOADED)
         forkserver.ensure_running()
 
     def can_stand_in(self, options):
-        """Whether a fork would behave as `subprocess.Popen` with these options."""
+        """Whether a fork would behave as `subprocess.Popen` does with these options."""
         return options.keys() <= {"cwd"} and startup_variables() == self._variables
 
-    def run(self, arguments, timeout, cwd="."):
-        with tempfile.TemporaryDirectory() as folder:
-            outputs = [Path(folder, "stdout"), Path(folder, "stderr")]
-            given = (list(map(str, arguments)), dict(os.environ), os.path.abspath(cwd), outputs)
-            process = self._context.Process(target=run_command, args=given)
-            with self._reaping:
-                process.start()
-            if not connection.wait([process.sentinel], timeout):
-                process.kill()
-                raise subprocess.TimeoutExpired(arguments, timeout)
-            with self._reaping:
-                process.join()
-            return subprocess.CompletedProcess(arguments, process.exitcode, *(path.read_text() for path in outputs))
+    def start(self, arguments, cwd="."):
+        return Fork(list(map(str, arguments)), os.path.abspath(cwd), Path(tempfile.mkdtemp(dir=self._folder)))
+
+
+class Fork:
+    """A command with the caller's environment and no input, in the shape of `subprocess.Popen`."""
+
+    _reaping = threading.Lock()  # starting a process polls the others, and an exit code can be read only once
+
+    def __init__(self, arguments, cwd, folder):
+        self.args = arguments
+        self._outputs = [folder / "stdout", folder / "stderr"]
+        given = (arguments, dict(os.environ), cwd, self._outputs)
+        self._process = multiprocessing.get_context("forkserver").Process(target=run_command, args=given)
+        with self._reaping:
+            self._process.start()
+
+    @property
+    def returncode(self):
+        return self.poll()
+
+    def poll(self):
+        with self._reaping:
+            return self._process.exitcode
+
+    def wait(self, timeout=None):
+        if not connection.wait([self._process.sentinel], timeout):
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.poll()
+
+    def communicate(self, timeout=None):
+        self.wait(timeout)
+        return [path.read_text() if path.exists() else "" for path in self._outputs]
+
+    def kill(self):
+        if self.poll() is None:
+            self._process.kill()
 
 
 def run_command(arguments, environment, cwd, outputs):

@@ -163,7 +163,7 @@ def test_no_mix_of_faults_pauses_and_crashes_overspends(thread, server, cli, see
     else:
         thread.run(**budget, **PATIENT)
     while thread.journal.view().goal["status"] != "capped":
-        cli("resume", "t", code=None, afresh=True) if crashes else thread.send("/goal resume")
+        cli("resume", "t", code=None) if crashes else thread.send("/goal resume")
     usage = thread.journal.view().goal["usage"]
     receipts = sum(tokens_in + tokens_out for tokens_in, tokens_out, was_sent in server.billed if was_sent)
     assert billed(server) <= limit

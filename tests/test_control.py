@@ -166,7 +166,7 @@ def test_a_command_for_a_thread_on_the_callers_checkpointer_waits_for_that_progr
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_cleanly_and_leaves_no_process(cli, server, workspace, number):
     server.script(worker=[bash(SLEEP), write("done")])
-    process = cli.start_goal()
+    process = cli.start_goal(afresh=True)
     eventually((workspace / "pid").exists)
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
@@ -202,7 +202,7 @@ def test_closing_the_terminal_is_a_clean_stop(cli, server, workspace):
 
 def test_time_suspended_is_not_active_time(cli, server, workspace):
     server.script(worker=[bash("touch started; until test -e done; do sleep 0.05; done")])
-    before, process = time.monotonic(), cli.start_goal()
+    before, process = time.monotonic(), cli.start_goal(afresh=True)
     eventually((workspace / "started").exists)
     process.send_signal(signal.SIGSTOP)
     time.sleep(5)

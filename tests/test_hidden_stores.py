@@ -143,7 +143,7 @@ def test_a_command_does_not_read_the_runtimes_environment(cli, server, home, wor
 
     put(home, {".netrc": MADE_UP})
     server.script(worker=[look])
-    assert cli.start_goal().wait() == 0
+    assert cli.start_goal(afresh=True).wait() == 0
     assert KEY not in (workspace / "seen").read_text() and not (workspace / "seen").read_text()
 
 

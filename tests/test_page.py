@@ -152,7 +152,7 @@ def test_every_route_refuses_strangers(url):
 def test_serve_resumes_a_crashed_goal_and_no_stopped_one(cli, thread, server, tmp_path):
     server.script(worker=[say().but(delay=600)] * 2, judge=forever(met()))
     for number, (name, ending) in enumerate([("stopped", signal.SIGINT), ("t", signal.SIGKILL)], 1):
-        process = cli.start_goal(thread=name)
+        process = cli.start_goal(thread=name, afresh=True)
         eventually(lambda number=number: len(server.requests["worker"]) == number)
         process.send_signal(ending)
         process.wait()

@@ -11,7 +11,7 @@ from goalgraph.graph.state import State
 from goalgraph.service import Service
 from goalgraph.store.transcript import Intent
 from tests.conftest import CONFIG, eventually, is_alive
-from tests.crashes import CHECK, OBJECTIVE, CrashRound, start_command
+from tests.crashes import CHECK, OBJECTIVE, CrashRound, arguments_for
 from tests.scripted import bash, call, failure, question, say, write
 
 CUT_OFF = bash("echo once >> effect; echo $$ > pid.new; mv pid.new pid; exec sleep 600")
@@ -42,8 +42,8 @@ def crash(cli, server, workspace):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_random_kills_lose_nothing_and_repeat_nothing(either_database, server, workspace, seed):
-    CrashRound(server, workspace, seed).drive(lambda message: start_command(workspace, message), Service({}))
+def test_random_kills_lose_nothing_and_repeat_nothing(either_database, server, workspace, cli, seed):
+    CrashRound(server, workspace, seed).drive(lambda message: cli.fork(*arguments_for(message)), Service({}))
 
 
 def test_random_kills_with_the_callers_own_checkpointer(server, workspace):
