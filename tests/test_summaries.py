@@ -123,6 +123,8 @@ HONEST = [
     ("! pytest", "1 passed in 0.1s\n", "1 failed in 0.1s\n"),
     ("python -m unittest", SUBTESTS, unittest(2, "OK")),
     ("python -m unittest", IMPORT, unittest(2, "OK (skipped=1)")),
+    ("python -m unittest", IMPORT, f".s\n{'-' * 70}\n" + unittest(1, "OK (skipped=1)")),
+    ("tape t.js | tail -4", "# tests 2\n# pass  1\n# fail  1\n\n", "# pass  2\n\n# ok\n\n"),
     ("jest", JEST_MIXED, JEST),
     ("mocha", MOCHA_HOOK, "  1 passing (2ms)\n"),
     ("node --test", "# code: 'ERR_ASSERTION'\n" + NODE_LOAD, NODE_FILE),

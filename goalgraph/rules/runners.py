@@ -68,11 +68,12 @@ def _unittest(own: str, whole: str) -> Iterator[Run]:
     headings = set(lines(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", whole))
     named = len({line.partition(" ")[2] for line in headings if not re.search(": (setUp|tearDown)", line)})
     unloaded = sum("loader._FailedTest" in line for line in headings)
-    for totals in lines(r"Ran \d+ tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN).*", own):
+    for totals in lines(r"(?:[.sx]+\n-{70}\n)?Ran \d+ tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN).*", own):
         n = _after(totals.replace("expected failures", "expected"))
         skipped, failed = n["skipped"] + n["expected"], n["failures"] + n["errors"] + n["successes"]
-        # A class or a subtest that is skipped is not among those that "ran".
+        # A class or a subtest that is skipped is not among those that "ran"; the dots, if shown, are exact.
         ran = n["ran"] - skipped if skipped <= n["ran"] else n["ran"]
+        ran = max(ran, totals.partition("Ran")[0].count("."))
         failing = min(ran, failed, named + n["successes"] if headings else failed)
         shown = failing or min(failed, 1)
         yield Run(ran - failing, shown, skipped, shown - failing + min(unloaded, failing))
@@ -210,6 +211,8 @@ class Runner(NamedTuple):
 
 
 _REPORTER = r"(?:-reporters?|-R)[= ](?!spec|default|verbose|tap|dot|min|list|progress)"
+_TAIL = r"\|&? *tail\b"
+"""May cut totals that take many lines."""
 
 RUNNERS = (
     Runner(
@@ -221,7 +224,7 @@ RUNNERS = (
         start="=+ test session starts =",
         exited=r"!+ _pytest.outcomes.Exit",
         if_called_start=r"[.sxXFE]+\Z",
-        echo=("=+ (?:FAILURES|ERRORS|PASSES) =", f"=+ short test summary info =|{_PYTEST_TOTALS}"),
+        echo=("=+ (?:FAILURES|ERRORS) =|-+ Captured ", f"=+ short test summary info =|{_PYTEST_TOTALS}"),
     ),
     Runner(
         "unittest",
@@ -256,7 +259,7 @@ RUNNERS = (
         "node:test",
         _node,
         r"--test\b(?!-)",
-        quiet="--test-reporter[= ](?!spec|tap)",
+        quiet=f"--test-reporter[= ](?!spec|tap)|{_TAIL}",
         if_called_unloaded="Could not find '",
     ),
     Runner(
@@ -273,6 +276,7 @@ RUNNERS = (
         "TAP",
         _tap,
         r"\btape?\b",
+        quiet=_TAIL,
         stopped=_TAP_MISHAP,
         if_called_unloaded=r"Node\.js v\d",
     ),
