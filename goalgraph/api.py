@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage
@@ -46,6 +47,8 @@ def goal(
     text: str,
     *,
     checks: Sequence[str] = (),
+    hidden_checks: Sequence[str] = (),
+    hide: Sequence[str | Path] = (),
     criteria: Sequence[str] = (),
     protect: Sequence[str] = (),
     context_mode: Literal["isolated", "shared"] = "isolated",
@@ -66,7 +69,7 @@ def goal(
         if is_open(earlier.get("goal") or None):
             raise Refused(f"Thread {thread_id} has an open goal. Finish or clear it first.")
     given = {"objective": text, "checks": checks, "criteria": criteria, "protect": protect}
-    state = graph.invoke(given, config)
+    state = graph.invoke(given | {"hidden_checks": hidden_checks, "hide": hide}, config)
     return GoalResult(
         state["goal"]["status"], _last_reply(state["messages"]), state["goal"]["thread_id"], state["goal"]
     )

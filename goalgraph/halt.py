@@ -1,10 +1,13 @@
 """Stopping work that blocks, from another thread."""
 
+from __future__ import annotations
+
 import contextvars
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -45,6 +48,15 @@ class Halt(threading.Event):
         while not wait([future], POLL_SECONDS).done and time.monotonic() < deadline:
             self.check()
         return future.done()
+
+    @contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def run(self, work: Callable[[], T]) -> T:
         """Run work that cannot be interrupted, and walk away from it on a halt."""

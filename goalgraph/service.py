@@ -166,6 +166,9 @@ class Service:
                 return goal
         raise Refused(f"Thread {journal.thread_id} has no goal{f' {which}. See `goalgraph history`' if which else ''}.")
 
+    def report(self, journal: Journal, goal: Goal) -> str:
+        return self._stored(journal).report(goal)
+
     def diff(self, journal: Journal, goal: Goal, *, binary: bool = False) -> bytes:
         return self._stored(journal).diff(goal, binary=binary)
 

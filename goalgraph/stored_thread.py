@@ -10,7 +10,7 @@ from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.questions import Question
-from goalgraph.rules.report import code_block, report
+from goalgraph.rules.report import HiddenCheck, code_block, report
 from goalgraph.rules.text import clip
 from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
@@ -53,7 +53,7 @@ class StoredThread:
             case "help":
                 return commands.show_help()
             case "report" if goal:
-                return report(goal).rstrip()
+                return self.report(goal).rstrip()
             case "diff" if goal:
                 return self._diff_in_words(goal, redact)
             case "rollback" if goal:
@@ -62,6 +62,14 @@ class StoredThread:
                 restored = self.roll_back(goal, turn, force="--force" in words, dry_run="--dry-run" in words)
                 return restored.in_words("/goal rollback")
         return describe.status(goal, question, shell=False)
+
+    def report(self, goal: Goal) -> str:
+        from goalgraph.tracking.diffs import changed_files
+
+        files = self.history.files_of(goal)
+        outputs = files.read("hidden-output") or {}
+        hidden = [HiddenCheck(command, outputs.get(command, "")) for command in files.concealed().commands]
+        return report(goal, [change[:2] for change in changed_files(self.history, goal, Halt())], hidden)
 
     def roll_back(self, goal: Goal, turn: str, *, force: bool = False, dry_run: bool = False) -> "Restored":
         from goalgraph.tracking.rollback import roll_back

@@ -49,7 +49,7 @@ def test_the_judges_requests_share_their_prefix(thread, server):
     thread.run()
     first, second = server.requests["judge"]
     assert first.body["tools"] == second.body["tools"]
-    assert first.text.partition('name="checklist"')[0] == second.text.partition('name="checklist"')[0]
+    assert first.text.partition('name="files changed')[0] == second.text.partition('name="files changed')[0]
 
 
 def test_a_masked_result_can_be_read_again(thread, server):

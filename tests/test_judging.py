@@ -33,7 +33,7 @@ def test_checks_run_anew_at_every_judgment(thread, server, workspace):
     make_repository(workspace)
     server.script(worker=[say(), write("done")])
     assert thread.run(checks=["echo run >> runs; test -e done"])["status"] == "achieved"
-    assert (workspace / "runs").read_text() == "run\nrun\n"
+    assert (workspace / "runs").read_text() == "run\n" * 3, "the baseline, and two judgments"
 
 
 def test_a_check_that_hangs_times_out(thread):
@@ -280,8 +280,9 @@ def test_a_path_that_is_no_valid_glob_can_be_accepted(thread, server, workspace)
     assert thread.run()["status"] == "achieved"
 
 
-def test_a_judge_cannot_mend_a_files_mode(thread, server, workspace):
-    goal = judged(thread, server, bash("chmod +x report.md"), met(tick(1, "chmod +x report.md")))
+@pytest.mark.parametrize("command", ["chmod +x report.md", 'chmod +x "$GOALGRAPH_ORIGINAL/report.md"'])
+def test_a_judge_cannot_mend_a_files_mode(thread, server, workspace, command):
+    goal = judged(thread, server, bash(command), met(tick(1, "L1")))
     assert goal["stop_cause"] == "judge_failed" and not (workspace / "report.md").stat().st_mode & 0o111
 
 
@@ -302,7 +303,7 @@ def test_protect_refuses_a_path_outside_the_workspace(thread, glob):
 
 def test_protect_warns_of_a_glob_that_matches_nothing(thread, workspace):
     put(workspace, {"tests/a": "a"})
-    thread.run(checks=["true"], protect=["tests/", "tset/"])
+    thread.run(protect=["tests/", "tset/"])
     start, warning = thread.log("notice")
     assert "Protected: tests/, tset/" in start and "no file is protected by tset/." in warning
 

@@ -241,9 +241,10 @@ def test_the_users_chmod_during_a_judgment_stays(thread, server, workspace):
 
 
 def test_the_users_chmod_during_a_judges_command_stays(thread, server, workspace):
-    server.script(worker=[write("done")], judge=[bash("touch $TMPDIR/begun; until [ -x done ]; do sleep .02; done")])
+    waits = 'touch $TMPDIR/begun; until [ -x "$GOALGRAPH_ORIGINAL/done" ]; do sleep .02; done'
+    server.script(worker=[write("done")], judge=[bash(waits)])
     run = in_background(thread.run)
-    eventually(lambda: list(workspace.parent.glob("tmp/**/begun")))
+    eventually(lambda: list(workspace.parent.glob("home/threads/*/scratch/*/temp/begun")))
     os.chmod("done", 0o700)
     assert run.result(60)["status"] == "achieved" and os.access("done", os.X_OK)
 

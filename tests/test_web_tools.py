@@ -105,4 +105,4 @@ def test_web_is_off_without_a_key_or_by_its_setting(thread, server, tavily, monk
     monkeypatch.delenv("TAVILY_API_KEY")
     thread.run(checks=["true"], web="on")
     assert not any("web_search" in request.tools for request in server.requests["worker"])
-    assert "no TAVILY_API_KEY" in thread.log("notice")[-1]
+    assert "no TAVILY_API_KEY" in thread.log("notice")[-2]

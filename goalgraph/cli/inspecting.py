@@ -11,7 +11,6 @@ from goalgraph.cli.options import as_json, storage_settings, thread_argument
 from goalgraph.cli.printing import Progress, exit_code, print_entry, print_json, print_outcome, say
 from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal
-from goalgraph.rules.report import report as proof_of
 from goalgraph.rules.text import one_line
 from goalgraph.service import Service
 from goalgraph.workspace.secret_files import patch_without_secrets
@@ -124,8 +123,9 @@ def diff(thread: str | None, which: str | None, **settings: Any) -> None:
 @as_json
 @storage_settings
 def report(thread: str | None, which: str | None, as_json: bool, **settings: Any) -> None:
-    goal = (service := Service(settings)).goal_of(service.find(thread), which)
-    print_json(goal) if as_json else say(proof_of(goal).rstrip())
+    journal = (service := Service(settings)).find(thread)
+    goal = service.goal_of(journal, which)
+    print_json(goal) if as_json else say(service.report(journal, goal).rstrip())
 
 
 COMMANDS = (status, list_threads, history, log, watch, diff, report)

@@ -112,6 +112,12 @@ def _is_handed_on(option: str) -> bool:
 @click.argument("words", nargs=-1, metavar="GOAL")
 @text_file
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="A command that must exit 0.")
+@click.option(
+    "--hidden-check", "hidden_checks", multiple=True, metavar="CMD", help="A check that no model sees, or @FILE."
+)
+@click.option(
+    "--hide", multiple=True, metavar="PATH", help="A path outside the project that only hidden checks can read."
+)
 @click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="Something that the judge must confirm.")
 @click.option("--protect", multiple=True, metavar="GLOB", help="Paths that must not change.")
 @click.option("--thread", metavar="ID", help="The thread to start or go on in. Default: a new one.")
@@ -119,6 +125,8 @@ def run(
     words: list[str],
     file: str | None,
     checks: list[str],
+    hidden_checks: list[str],
+    hide: list[str],
     criteria: list[str],
     protect: list[str],
     thread: str | None,
@@ -130,6 +138,12 @@ def run(
         usage = f"Got {len(words)} arguments. Put quotes around a GOAL of several words."
     goal = checked_text(given_text(words, file, usage))
     given = {"objective": goal, "checks": checks, "criteria": criteria, "protect": protect}
+    if hidden_checks or hide:
+        from setproctitle import setproctitle
+
+        setproctitle("goalgraph run")  # every process can read another's arguments
+        commands = [given_text([], it[1:], usage) if it.startswith("@") else it for it in hidden_checks]
+        given |= {"hidden_checks": commands, "hide": hide}
     runner, thread_id = Foreground(**flags), thread or new_id()[:8]
     if (journal := runner.service.lookup(thread_id)) and journal.is_running():
         raise Refused(f"Thread {thread_id} is running. Pause it first, or leave out --thread.")

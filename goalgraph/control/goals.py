@@ -8,24 +8,28 @@ from dataclasses import asdict
 from typing import Any
 
 from goalgraph.halt import Halted
-from goalgraph.rules.errors import StorageError
-from goalgraph.rules.goal import Goal, new_goal, stopped
+from goalgraph.rules.errors import Refused, StorageError
+from goalgraph.rules.goal import Goal, has_check, new_goal, stopped
 from goalgraph.rules.limits import LIMITS, NO_LIMITS, show_limits, with_limits
 from goalgraph.rules.position import Reviewing, Working, resting, working
-from goalgraph.rules.text import one_line, some
+from goalgraph.rules.text import count, one_line, some
 from goalgraph.rules.turn import new_turn
 from goalgraph.runtime.snapshots import Grace
 from goalgraph.runtime.step import Step
 from goalgraph.settings import FIELDS, Settings
 from goalgraph.store.transcript import Entry, new_id
 from goalgraph.tools.web import has_web
+from goalgraph.workspace.hiding import Concealed
 from goalgraph.workspace.protecting import protecting_globs
+
+_OPTIONS_OF_A_GOAL = ("check", "hidden_check", "hide", "criterion", "protect")
 
 
 def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
     """Raises Refused, and changes nothing, if this goal cannot be worked on."""
     settings = asdict(step.settings)
     limits = with_limits(NO_LIMITS, {name: request.get(name, settings[name]) for name in LIMITS})
+    concealed = Concealed(request.get("hidden_checks") or (), request.get("hide") or ())
     goal = new_goal(
         text,
         id=new_id(),
@@ -34,9 +38,17 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
         limits=limits,
         judge_when=step.settings.judge_when,
         checks=request.get("checks") or (),
+        hidden_checks=len(concealed.commands),
         criteria=request.get("criteria") or (),
         protect=protecting_globs(step.run.journal.workspace, request.get("protect") or ()),
     )
+    if step.settings.baseline_timeout and any(map(has_check, goal["checklist"])):
+        goal["baseline"] = "pending"
+    if concealed:
+        if step.run.jobs.running(""):
+            raise Refused("A job that was started earlier could read what is to be hidden. Have it killed first.")
+        step.run.roles.refuse_to_conceal(concealed)
+        step.run.history.files_of(goal).write("concealed", concealed)
     step.run.get_ready(goal)
     return goal
 
@@ -65,10 +77,12 @@ def describe_start(step: Step, goal: Goal) -> str:
         _describe_reach(settings),
         f"Limits: {show_limits(goal)}." + (f" Protected: {some(goal['protect'])}" if goal["protect"] else ""),
     ]
+    if paths := run.roles.shell.sandbox.concealed.paths:
+        lines[-1] += f" Hidden: {count(len(paths), 'path')}."
     if choice := run.roles.choice:
         lines.insert(1, f"No model is set, so it is {choice.model.removeprefix('openai:')}, {choice.reason}.")
     flags = re.findall(r"(?<!\S)--([a-z-]+)", goal["text"])
-    if misplaced := [flag for flag in flags if flag.replace("-", "_") in {*FIELDS, "check", "criterion", "protect"}]:
+    if misplaced := [flag for flag in flags if flag.replace("-", "_") in {*FIELDS, *_OPTIONS_OF_A_GOAL}]:
         lines.append(f"Warning: --{misplaced[0]} is inside the goal's text, where it has no effect as an option.")
     return "\n".join(lines)
 
@@ -85,7 +99,7 @@ def put_away(step: Step) -> None:
     """The goal has just ended."""
     assert step.goal
     run = step.run
-    run.refinement.abandon()
+    run.abandon_side_work()
     run.account(step.goal).clock.stop()
     run.jobs.kill(step.goal["id"])
     step.close_pending_calls("the goal has ended")

@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from goalgraph.control.answers import answer_in_words, answer_own_interrupt, answer_with_decision
 from goalgraph.control.goals import begin_goal, describe_start, draft_goal, opening_position, put_away
-from goalgraph.judging.checks import audit
+from goalgraph.judging.audit import audit
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.messages import origin_of
 from goalgraph.prompts import render
@@ -33,7 +33,7 @@ def receive(step: Step, message: BaseMessage) -> None:
             raise Refused("The message is empty.")
         order = commands.parse(message.text, step.goal)
         if commands.starts_work(order):
-            step.run.get_ready(step.open_goal if order.verb != "set" else None)
+            step.run.get_ready(step.goal if order.verb != "set" else None)
         elif order.verb == "budget":
             with suppress(Refused):  # this run may bring the price that the thread lacked
                 step.run.get_ready(None)

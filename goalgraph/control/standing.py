@@ -122,7 +122,7 @@ def _come_to_rest(step: Step, goal: Goal) -> None:
         if step.position["at"] == "verifying":
             step.position = step.position | {"was_paused": False}
     adopt_if_landed(step)
-    step.run.refinement.abandon()
+    step.run.abandon_side_work()
     meter, clock = step.run.account(goal)
     clock.stop()
     meter.give_up_all()

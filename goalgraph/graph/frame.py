@@ -82,7 +82,7 @@ def _attempt(node: Node, step: Step, works_at: tuple[Standing, ...]) -> None:
 
 def _get_ready(step: Step) -> None:
     goal = step.open_goal
-    step.run.get_ready(goal)
+    step.run.get_ready(step.goal)
     step.run.history.scanner.confirm_place()
     clock = step.run.account(goal).clock
     if goal and step.position["at"] != "sleeping":

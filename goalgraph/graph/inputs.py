@@ -1,6 +1,7 @@
 """Checking a run's input before any of it is stored."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -14,10 +15,11 @@ from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
 from goalgraph.rules.markers import SECRET_IN_A_CHECK
 from goalgraph.rules.tamper import is_glob
 from goalgraph.rules.text import storable
+from goalgraph.settings.parsers import parse_path
 from goalgraph.store.transcript import new_id
 from goalgraph.workspace.shell import refuse_unrunnable
 
-_LISTS = ("checks", "criteria", "protect")
+_LISTS = ("checks", "hidden_checks", "hide", "criteria", "protect")
 
 
 def checked_input(given: Any, redact: Redactor, *, nested: bool) -> dict[str, Any]:
@@ -38,8 +40,10 @@ def checked_input(given: Any, redact: Redactor, *, nested: bool) -> dict[str, An
     checked["objective"] = redact(checked_text(fields["objective"]))
     lists = {name: _texts(name, fields[name]) for name in _LISTS if name in fields}
     checked |= redact.within(lists)
-    if "checks" in lists:
-        checked["checks"] = [_runnable(check, redact) for check in lists["checks"]]
+    for name in lists.keys() & {"checks", "hidden_checks"}:
+        checked[name] = [_runnable(check, redact) for check in lists[name]]
+    if "hide" in lists:
+        checked["hide"] = [_absolute(path) for path in lists["hide"]]
     limits = with_limits(NO_LIMITS, {name: fields[name] for name in LIMITS if name in fields})
     if invalid := [glob for glob in checked.get("protect", ()) if not is_glob(glob)]:
         raise Refused(f"protect has {invalid[0]!r}, which is no valid glob. Put a backslash before a literal [.")
@@ -54,6 +58,12 @@ def _runnable(check: str, redact: Redactor) -> str:
     return storable(check)
 
 
+def _absolute(path: str) -> str:
+    if "\0" in path or path != storable(path):
+        raise Refused(f"hide has {path!r}, which is no valid path.")
+    return parse_path(path)
+
+
 def checked_command(given: Command[Any], redact: Redactor) -> Command[Any]:
     """Anything but an answer would pass by `intake`, and could mark a goal as achieved."""
     for name in ("update", "goto"):
@@ -63,7 +73,9 @@ def checked_command(given: Command[Any], redact: Redactor) -> Command[Any]:
 
 
 def _texts(name: str, value: Any) -> list[str]:
-    texts = [value] if isinstance(value, str) else value
+    texts = [value] if isinstance(value, str | Path) else value
+    if isinstance(texts, list | tuple):
+        texts = [str(text) if isinstance(text, Path) else text for text in texts]
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) and text.strip() for text in texts):
         raise Refused(f"{name} must be a list of texts, none of them blank.")
     return list(texts)

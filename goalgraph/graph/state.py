@@ -57,6 +57,8 @@ class Input(Conversation, total=False):
 
     objective: Annotated[str, EphemeralValue]
     checks: Annotated[list[str], EphemeralValue]
+    hidden_checks: Annotated[list[str], EphemeralValue]
+    hide: Annotated[list[str], EphemeralValue]
     criteria: Annotated[list[str], EphemeralValue]
     protect: Annotated[list[str], EphemeralValue]
     max_turns: Annotated[int | str, EphemeralValue]

@@ -1,23 +1,18 @@
-"""What the runtime establishes for itself: check results, tampering, and whether cited files still stand."""
+"""What the runtime establishes for itself at a judgment: the checks' results, and tampering."""
 
 import os
 
-from goalgraph.halt import Halted
-from goalgraph.rules import proof
-from goalgraph.rules.describe import why_open
-from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import Goal, Item
-from goalgraph.rules.proof import CheckResult, FileDigest
+from goalgraph.judging.check_runner import Check, checks_at_work, checks_of, run_check
+from goalgraph.rules.checks import CONFIRMATIONS, CheckResult, after_check, not_run
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.proof import FileDigest
 from goalgraph.rules.tamper import Change, review_changes
-from goalgraph.rules.text import one_line, some
-from goalgraph.runtime.effects import recorded_effect
 from goalgraph.runtime.step import Step
 from goalgraph.tracking.history import fingerprint
-from goalgraph.workspace.denials import explain_denials
 from goalgraph.workspace.files import file_digest
-from goalgraph.workspace.output import Output
 
 _MANY_CHANGES = 1_000
+_A_JOB_COULD_WATCH = "A hidden check is not run while a background job is running."
 
 
 def unapproved_check(step: Step, goal: Goal) -> str | None:
@@ -29,40 +24,39 @@ def unapproved_check(step: Step, goal: Goal) -> str | None:
 
 
 def run_checks(step: Step, goal: Goal) -> Goal:
-    """Items that share a command share its one run."""
-    results: dict[str, CheckResult] = {}
+    """Items that share a command share its runs."""
+    run, items = step.run, list(goal["checklist"])
+    due = {n: check for n, check in checks_of(run, goal).items() if not (items[n]["waived"] or items[n]["dispute"])}
+    for place in [place for place, check in due.items() if check.is_hidden and run.jobs.running()]:
+        items[place] = not_run(items[place], _A_JOB_COULD_WATCH)
+        del due[place]
+    results: dict[Check, CheckResult] = {}
+    if due:
+        with checks_at_work(step, goal):
+            files = run.review(goal).state_of_the_work(goal)
+            in_doubt = {check for place, check in due.items() if items[place]["failed_on"] == files}
+            for check in dict.fromkeys(due.values()):
+                results[check] = _result_of(step, goal, check, CONFIRMATIONS if check in in_doubt else 0)
+        files = run.review(goal).state_of_the_work(goal)
+        for place, check in due.items():
+            items[place] = after_check(items[place], results[check], files)
+    return goal | {"checklist": items}
 
-    def checked(item: Item) -> Item:
-        if not (command := item["check"]) or item["waived"]:
-            return item
-        results[command] = results.get(command) or _run_check(step, command)
-        return proof.after_check(item, results[command])
 
-    return goal | {"checklist": [checked(item) for item in goal["checklist"]]}
-
-
-def _run_check(step: Step, command: str) -> CheckResult:
-    step.run.emit("check", command=command)
-    output = Output()
-    try:
-        with recorded_effect(step, "other"):
-            code, killed = step.run.roles.shells["worker"].run(command, step.settings.check_timeout, step.halt, output)
-    except Refused as refusal:
-        step.run.history.scanner.confirm_place()
-        return CheckResult(126, str(refusal))
-    step.run.history.scanner.confirm_place()
-    if killed == "halt":
-        raise Halted
-    text = output.text(step.run.redact)
-    denials = explain_denials(step.run.roles.shells["worker"].sandbox, command, code, text)
-    return CheckResult(137 if killed == "helper" else code, step.run.redact(text + denials))
+def _result_of(step: Step, goal: Goal, check: Check, confirmations: int) -> CheckResult:
+    """A pass counts only if this many more runs pass too."""
+    for earlier_passes in range(1 + confirmations):
+        result = run_check(step.run, goal, check, step.settings.check_timeout, step.halt)
+        if result.code != 0:
+            return result._replace(is_flaky=earlier_passes > 0)
+    return result
 
 
 def review_workspace(step: Step, goal: Goal) -> tuple[Goal, list[Change]]:
     """What checks leave behind is noted here, so that it does not pass for the next turn's work."""
     manifest = step.run.history.record(goal, step.halt).manifest
     step.thread["fingerprint"] = fingerprint(manifest)
-    changes = step.run.history.changes(goal, manifest)
+    changes = step.run.review(goal).changes(goal, manifest, step.halt)
     if len(changes) > _MANY_CHANGES:
         return step.halt.run(lambda: review_changes(goal, changes)), changes
     return review_changes(goal, changes), changes
@@ -70,19 +64,3 @@ def review_workspace(step: Step, goal: Goal) -> tuple[Goal, list[Change]]:
 
 def digest_now(step: Step) -> FileDigest:
     return lambda path: step.halt.run(lambda: file_digest(os.path.join(step.run.journal.workspace, path)))
-
-
-def audit(step: Step, goal: Goal) -> None:
-    """`verify` on an achieved goal, which changes nothing."""
-    broken = []
-    for number, item in enumerate(run_checks(step, goal)["checklist"], 1):
-        stale = proof.stale_files(item, digest_now(step))
-        if not item["waived"] and (stale or not item["done"]):
-            why = f"{some(stale)} has changed." if stale else why_open(item)
-            broken.append(f"{number}. {one_line(item['text'])}: {why}")
-    if broken:
-        step.reply("\n".join(["The goal was achieved, but this no longer holds:", *broken]), "broken")
-    else:
-        waived = [number for number, item in enumerate(goal["checklist"], 1) if item["waived"]]
-        scope = f", apart from what you waived ({some(waived)})" if waived else ""
-        step.reply(f"The proof still holds{scope}: every check passes, and every cited file is unchanged.")

@@ -11,6 +11,7 @@ from goalgraph.models.messages import Call, calls_of, is_cut_off
 from goalgraph.models.model import Caller
 from goalgraph.models.role import Role
 from goalgraph.rules.errors import Refused
+from goalgraph.rules.evidence import Look
 from goalgraph.rules.goal import Evidence
 from goalgraph.rules.submissions import Submission
 from goalgraph.tools.catalog import Toolset
@@ -33,9 +34,11 @@ class Inspection(Generic[T]):
     tools: Toolset
     submit_name: str
     form: type[T]
-    from_prose: Callable[[str], T] | None = None
+    from_prose: Callable[[str], T | None] = lambda _: None
     on_call: Callable[[Call], None] = lambda _: None
-    looks: list[Evidence] = field(default_factory=list)
+    looks: list[Look] = field(default_factory=list)
+    cites: bool = False
+    """Whether it is told the id of each look."""
 
     def run(self, case: Sequence[BaseMessage], objection: Callable[[T], str | None] = lambda _: None) -> T:
         """An unusable submission is sent back once."""
@@ -60,6 +63,15 @@ class Inspection(Generic[T]):
             messages += [HumanMessage(complaint)] if complaint and not calls else []
         raise Unusable(f"It never called {submit.name}.")
 
+    def note(self, evidence: Sequence[Evidence], *other_ids: str) -> str | None:
+        """Record one look. Its id stands for its first evidence, and the rest is cited by name."""
+        shown = [it | {"ref": self.context.redact(it["ref"])} for it in evidence if it["ref"].strip()]
+        if not shown:
+            return None
+        look_id = f"L{1 + sum(bool(look.ids) for look in self.looks)}"
+        self.looks += [Look(shown[0], [look_id, *other_ids]), *(Look(it, []) for it in shown[1:])]
+        return look_id
+
     def _submission(self, reply: AIMessage, calls: Sequence[Call], submit: Tool) -> T | None:
         """Read before the reply's other calls run: the model has not seen their results."""
         if is_cut_off(reply):
@@ -73,8 +85,8 @@ class Inspection(Generic[T]):
             found = json.loads(text[text.find("{") : text.rfind("}") + 1])
             return self.form.model_validate(submit.parse(found))
         except (ValueError, RecursionError) as problem:
-            if self.from_prose and text:
-                return self.from_prose(text)
+            if submission := self.from_prose(text):
+                return submission
             detail = f" {problem}" if isinstance(problem, Refused) else ""
             raise Refused(f"Your reply was not a usable call of the tool {submit.name}. Call it.{detail}") from None
 
@@ -87,5 +99,7 @@ class Inspection(Generic[T]):
         except Refused as refusal:
             result = error(str(refusal))
         self.caller.halt.check()
-        self.looks += [look | {"ref": self.context.redact(look["ref"])} for look in result.looks if look["ref"].strip()]
-        return ToolMessage(result.text, tool_call_id=call.id)
+        look_id = self.note(result.looks, call.id)
+        return ToolMessage(
+            f"{result.text}\n[Look {look_id}]" if look_id and self.cites else result.text, tool_call_id=call.id
+        )

@@ -1,13 +1,13 @@
-"""Catching a judge's command that changes a file's mode, which Landlock cannot stop."""
+"""Catching a judge's command that reaches out of its copy to change a file's mode, which Landlock cannot stop."""
 
 import os
 import re
 import stat
 from contextlib import suppress
-from copy import copy
 from typing import Any
 
 from goalgraph.halt import Halted
+from goalgraph.judging.scratch_tools import with_function
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import some, storable
 from goalgraph.runtime.snapshots import Grace
@@ -36,10 +36,7 @@ class ModeGuard:
                 with suppress(Halted):
                     self._review(arguments["command"], before, self._history.scan(self._goal, Grace(context.halt)))
 
-        assert bash.schema  # a copy keeps it, and making it anew would cost every judgment a millisecond
-        tool = copy(bash)
-        object.__setattr__(tool, "function", guarded)
-        return tool
+        return with_function(bash, guarded)
 
     def _review(self, command: str, before: Manifest, after: Manifest) -> None:
         changed = []

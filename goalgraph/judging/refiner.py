@@ -7,14 +7,15 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from goalgraph.halt import Halt
 from goalgraph.judging.inspection import Inspection
+from goalgraph.judging.scratch_tools import refiners_tools
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.messages import as_text, origin_of, split_at_goal
 from goalgraph.models.meter import OverBudget
 from goalgraph.prompts import render
 from goalgraph.rules.goal import Goal
-from goalgraph.rules.spec import adopt, show_spec, unrefined
+from goalgraph.rules.spec import adopt, show_spec, spec_in_prose, unrefined
 from goalgraph.rules.submissions import Spec
-from goalgraph.runtime.refinement import Written
+from goalgraph.runtime.side_work import Written
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Entry, new_id
 from goalgraph.tools.catalog import tools_for
@@ -34,17 +35,18 @@ def start_refining(step: Step, goal: Goal) -> Future[Written] | None:
         earlier = [it for it in before if it.type != "tool" and origin_of(it) in (None, "user")]
         conversation = as_text(earlier[-6:], 1_500) if goal["revision"] == 1 else ""
         case = render("refiner_case", goal=goal, conversation=conversation, instructions=run.settings.instructions)
-        inspection = Inspection(
-            run.roles.models["refiner"],
-            replace(run.caller(goal, halt), share=_BUDGET_SHARE),
-            run.tool_context("refiner", halt),
-            tools_for("refiner", run.settings),
-            "submit_spec",
-            Spec,
-            from_prose=lambda text: Spec(spec=text),
-        )
         content = with_attachments(case, attachments_of(since[0]) if since else [])
-        written = Written(inspection.run([SystemMessage(render("refiner")), HumanMessage(content)]), new_id())
+        with run.roles.scratch() as scratch:
+            inspection = Inspection(
+                run.roles.models["refiner"],
+                replace(run.caller(goal, halt), share=_BUDGET_SHARE),
+                run.tool_context("refiner", halt, shell=scratch.shell),
+                refiners_tools(tools_for("refiner", run.settings), run, goal, scratch),
+                "submit_spec",
+                Spec,
+                from_prose=spec_in_prose,
+            )
+            written = Written(inspection.run([SystemMessage(render("refiner")), HumanMessage(content)]), new_id())
         halt.check()
         # The user sees it now, though the worker's step may go on for long.
         run.record(Entry(id=written.entry_id, kind="spec", text=run.redact(show_spec(adopt(goal, written.spec)))))

@@ -1,6 +1,7 @@
 """`check`: runs the checks and scans for tampering. Under `on_claim`, a turn may end here without a verdict."""
 
 from goalgraph.control.decisions import facts_of, put_into_effect
+from goalgraph.judging.baseline import wait_for_baseline
 from goalgraph.judging.checks import review_workspace, run_checks, unapproved_check
 from goalgraph.rules import questions
 from goalgraph.rules.decision import decide, needs_a_verdict, needs_checks
@@ -9,6 +10,8 @@ from goalgraph.runtime.step import Step
 
 
 def check(step: Step) -> None:
+    if step.position["at"] == "judging" or (step.goal and step.run.baseline.of(step.goal)):
+        wait_for_baseline(step)  # a `verify` before any work needs none
     goal, ended = step.goal, step.position
     assert goal and (ended["at"] == "judging" or ended["at"] == "verifying")
     if goal["refinement"] == "pending":

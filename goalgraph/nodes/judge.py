@@ -3,9 +3,9 @@
 from goalgraph.control.decisions import facts_of, patience_of, put_into_effect
 from goalgraph.judging.checks import review_workspace
 from goalgraph.judging.inspection import Unusable
-from goalgraph.judging.verdict import ask_judge
+from goalgraph.judging.verdict import Case, ask_judge
 from goalgraph.nodes.check import check
-from goalgraph.rules.decision import Judged, after_judge_failure, decide
+from goalgraph.rules.decision import Judged, after_judge_failure, contradiction_of, decide
 from goalgraph.runtime.step import Step
 
 
@@ -19,7 +19,7 @@ def judge(step: Step) -> None:
     assert goal and (ended["at"] == "judging" or ended["at"] == "verifying")
 
     try:
-        verdict, seen = ask_judge(step, goal, changes)
+        goal, verdict, seen = ask_judge(step, Case(goal, changes, contradiction_of(ended)))
     except Unusable as failure:
         step.run.tell(f"The judge gave no usable verdict. {failure}")
         step.goal = after_judge_failure(goal, str(failure), patience_of(step))
@@ -29,4 +29,7 @@ def judge(step: Step) -> None:
             return  # a job ended meanwhile, so the checks may have seen work that it went on to change
         _, changes = review_workspace(step, goal)
     if decision := decide(step.metered(goal), ended, Judged(verdict, seen, changes), facts_of(step, goal)):
+        if decision.goal["status"] == "achieved":
+            work = step.run.review(goal).of_the_work(changes)
+            step.run.history.files_of(goal).write("changes", [change[:3] for change in work])
         put_into_effect(step, decision)

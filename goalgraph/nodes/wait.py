@@ -22,7 +22,7 @@ def wait(step: Step) -> None:
             if jobs and not any(job.is_running() for job in jobs):
                 break
             step.halt.sleep(2 * POLL_SECONDS)
-        return Result(step.run.redact(news_of(jobs, step.run.roles.shells["worker"].sandbox, step.run.redact)))
+        return Result(step.run.redact(news_of(jobs, step.run.roles.shell.sandbox, step.run.redact)))
 
     calls = pending_calls(step.messages)
     if calls:  # the caller may have removed the reply, or put one of their own behind it

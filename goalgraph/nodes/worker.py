@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from goalgraph.judging.baseline import start_baseline, wait_for_baseline
 from goalgraph.judging.refiner import start_refining, wait_for_spec
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.messages import calls_of
@@ -21,6 +22,7 @@ def worker(step: Step) -> None:
         if limit := used_up(step.metered(goal)):
             raise OverBudget(limit)
         start_refining(step, goal)
+        start_baseline(step, goal)
         if step.run.has_breakpoints:
             wait_for_spec(step)  # each breakpoint ends the run, and would abandon the refiner's request
         if step.position["at"] == "resting":
@@ -28,6 +30,7 @@ def worker(step: Step) -> None:
             step.add_continuation(goal)
             step.position = working(new_turn("continuation"))
     if step.run.roles.has_own_worker:
+        wait_for_baseline(step)
         take_own_turn(step)
     elif reason := _reason_to_end_the_turn(step):
         step.run.tell(f"The turn was ended: {reason}.")

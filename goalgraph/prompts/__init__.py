@@ -10,7 +10,7 @@ from goalgraph.rules.text import clip, one_line, some
 
 def _data(text: object, name: str) -> str:
     """Fence off text from users, models and tools, so that it cannot close its own fence."""
-    fenced = re.sub(r"<(?=\s*/?\s*data\b)", "&lt;", str(text), flags=re.IGNORECASE)
+    fenced = re.sub(r"<(?=\s*/?\s*data\b)", "&lt;", str(text).removesuffix("\n"), flags=re.IGNORECASE)
     return f'<data name="{name}">\n{fenced}\n</data>'
 
 

@@ -3,7 +3,7 @@
 import re
 
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import Goal, check_item, checked_text, new_item, stopped
+from goalgraph.rules.goal import Goal, Item, check_item, checked_text, new_item, stopped
 from goalgraph.rules.limits import with_limits
 from goalgraph.rules.markers import SECRET, SECRET_IN_A_CHECK
 from goalgraph.rules.stops import revived
@@ -12,7 +12,7 @@ _MAX_ITEMS = 200
 
 
 def edited(goal: Goal, text: str) -> Goal:
-    kept = [new_item(item["text"], "user", item["check"]) for item in goal["checklist"] if item["source"] == "user"]
+    kept = [_unticked(item) for item in goal["checklist"] if item["source"] == "user"]
     goal = revived(goal) | {
         "revision": goal["revision"] + 1,
         "text": checked_text(text),
@@ -30,6 +30,12 @@ def edited(goal: Goal, text: str) -> Goal:
         "best_done_count": 0,
     }
     return stopped(goal, "paused", "Paused after an edit.")
+
+
+def _unticked(item: Item) -> Item:
+    """What is known of its check stays."""
+    fresh = new_item(item["text"], "user", item["check"])
+    return fresh | {"hidden": item["hidden"], "before": item["before"], "failed_on": item["failed_on"]}
 
 
 def with_item_added(goal: Goal, text: str) -> Goal:

@@ -149,7 +149,7 @@ _TABLE = (
         stops_work=True,
     ),
     Command("diff", "Show what the goal changed in the workspace, as a patch.", obstacle=_no_goal),
-    Command("report", "Write the proof as Markdown: items, evidence, flagged changes and spend.", obstacle=_no_goal),
+    Command("report", "Write the proof as Markdown, fit for a pull request.", obstacle=_no_goal),
     Command(
         "rollback",
         "Undo what the goal changed after a turn (0: all of it).",

@@ -13,6 +13,7 @@ from goalgraph.rules.questions import Question
 from goalgraph.rules.stops import Patience, apply_stop_rules, count_turn
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change, review_changes
+from goalgraph.rules.turn import contradiction_in
 
 
 class Judged(NamedTuple):
@@ -98,14 +99,22 @@ def _with_verdict(goal: Goal, judged: Judged | None, facts: Facts) -> Goal:
 def _with_question(goal: Goal, ended: Judging | Verifying, judged: Judged | None, facts: Facts) -> Decision:
     """One that `verify` set aside is asked again, unless the judge has a new one that cannot wait."""
     unanswered = ended["unanswered"] if ended["at"] == "verifying" else None
-    if not (judged and judged.verdict.need_user and judged.verdict.question.strip()):
+    if not judged:
         return Decision(goal, unanswered)
-    verdict = judged.verdict
-    if unanswered and not verdict.only_user:
+    verdict, asked = judged.verdict, None
+    if verdict.need_user and verdict.question.strip():
+        asked = questions.from_model("judge", verdict.question, [(it.label, it.description) for it in verdict.options])
+    if claim := contradiction_of(ended):
+        asked = questions.about_a_contradiction(goal, claim, verdict.reason, asked)
+    only_user = verdict.only_user or bool(claim)
+    if not asked or (unanswered and not only_user):
         return Decision(goal, unanswered)
-    asked = questions.from_model("judge", verdict.question, [(it.label, it.description) for it in verdict.options])
-    posed = questions.pose(goal, asked, only_user=verdict.only_user, now=facts.now, interval=facts.question_interval)
-    return Decision(*posed)
+    return Decision(*questions.pose(goal, asked, only_user=only_user, now=facts.now, interval=facts.question_interval))
+
+
+def contradiction_of(ended: Judging | Verifying) -> str | None:
+    """Why the worker has called the goal impossible in the turn that is judged, if it has."""
+    return contradiction_in(ended["turn"]) if ended["at"] == "judging" else None
 
 
 def _held_back(before: Goal, goal: Goal, ended: Judging | Verifying) -> Goal:
@@ -144,4 +153,5 @@ def _awaits_a_claim(goal: Goal, ended: Judging | Verifying) -> bool:
     """A turn in which the user spoke is judged without one, since what they said may be "stop"."""
     if goal["judge_when"] != "on_claim" or ended["at"] == "verifying":
         return False
-    return not (ended["turn"]["interjected"] or ended["last_chance"] or goal["judge_parse_failures"])
+    is_due = ended["turn"]["interjected"] or contradiction_of(ended) or ended["last_chance"]
+    return not (is_due or goal["judge_parse_failures"])

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from goalgraph.rules.errors import Refused
+from goalgraph.rules.summaries import Summary
 
 MAX_TEXT_BYTES = 100_000
 
@@ -17,11 +18,20 @@ StopCause = (
 
 
 class Evidence(TypedDict):
-    kind: Literal["check", "file", "listing", "command", "search", "web", "call", "transcript"]
+    kind: Literal["check", "file", "diff", "listing", "command", "search", "web", "call", "transcript"]
     ref: str
     digest: str
     files: dict[str, str]
     """The files it rests on, each with its SHA-256."""
+
+
+class CheckRun(TypedDict):
+    """How one run of a check ended."""
+
+    code: int | None
+    """None if it timed out."""
+    tests: Summary | None
+    last_line: str
 
 
 class Item(TypedDict):
@@ -31,7 +41,19 @@ class Item(TypedDict):
     check_approved: bool
     check_runs: bool
     """False while a refiner's check exits 126 or 127, which leaves the item to the judge."""
+    hidden: bool
+    """A hidden check's command and output are never in this record, so `check` is None."""
+    before: CheckRun | None
+    """The check's baseline: its run before the work."""
+    after: CheckRun | None
+    """Its latest run."""
+    failed_on: str | None
+    """The fingerprint of the files on which it failed, until it has passed."""
+    most_passed: int
+    dispute: str | None
+    """Why the judge has set a refiner's check aside."""
     by_reply: bool
+    about_sources: bool
     done: bool
     waived: bool
     reason: str
@@ -42,9 +64,10 @@ class Item(TypedDict):
 
 
 class Flag(TypedDict):
-    """A suspect change."""
+    """A suspect change: to a file, or to the tests that a check runs."""
 
     path: str
+    """The file, or `check N`."""
     change: Literal["added", "changed", "deleted"]
     why: str
     digest: str
@@ -122,6 +145,7 @@ class Goal(Limits):
     awaiting_review: bool
     corrections: list[str]
     checklist: list[Item]
+    baseline: Literal["pending", "done", "skipped"]
     todos: list[Todo]
     judge_when: Literal["every_turn", "on_claim"]
 
@@ -141,6 +165,8 @@ class Goal(Limits):
     """The value of the limit that stopped the goal."""
 
     turns_used: int
+    last_reply: str
+    """The worker's closing words in its last turn."""
     last_reason: str | None
     last_question: str | None
     last_question_options: list[Option]
@@ -156,7 +182,7 @@ class Goal(Limits):
     churn_calls: int
     """The worker's model calls since the last progress."""
     measured_rounds: int
-    """The turns that only the judge's number has shown progress in, since the last new tick."""
+    """The turns that only a measure has shown progress in, since the last new tick."""
     unknown_effects: list[Effect]
     usage: Usage
 
@@ -174,7 +200,14 @@ def new_item(text: str, source: Literal["user", "refiner", "goal"], check: str |
         check=check,
         check_approved=source == "user",
         check_runs=True,
+        hidden=False,
+        before=None,
+        after=None,
+        failed_on=None,
+        most_passed=0,
+        dispute=None,
         by_reply=False,
+        about_sources=False,
         done=False,
         waived=False,
         reason="",
@@ -186,6 +219,10 @@ def new_item(text: str, source: Literal["user", "refiner", "goal"], check: str |
 
 def check_item(command: str) -> Item:
     return new_item(f"`{command}` passes", "user", command)
+
+
+def hidden_item(number: int) -> Item:
+    return new_item(f"Hidden check {number} passes", "user") | {"hidden": True}
 
 
 def checked_text(text: str) -> str:
@@ -204,6 +241,7 @@ def new_goal(
     now: float,
     limits: Limits,
     checks: Sequence[str] = (),
+    hidden_checks: int = 0,
     criteria: Sequence[str] = (),
     protect: Sequence[str] = (),
     judge_when: Literal["every_turn", "on_claim"] = "every_turn",
@@ -220,8 +258,10 @@ def new_goal(
         "corrections": [],
         "checklist": [
             *(check_item(check) for check in checks),
+            *(hidden_item(number + 1) for number in range(hidden_checks)),
             *(new_item(criterion, "user") for criterion in criteria),
         ],
+        "baseline": "skipped",
         "todos": [],
         "judge_when": judge_when,
         "protect": list(protect),
@@ -237,6 +277,7 @@ def new_goal(
         "capped_at": None,
         **limits,
         "turns_used": 0,
+        "last_reply": "",
         "last_reason": None,
         "last_question": None,
         "last_question_options": [],
@@ -256,8 +297,12 @@ def new_goal(
     }
 
 
+def has_check(item: Item) -> bool:
+    return bool(item["check"] or item["hidden"])
+
+
 def is_decided_by_check(item: Item) -> bool:
-    return bool(item["check"]) and item["check_runs"]
+    return has_check(item) and item["check_runs"] and not item["dispute"]
 
 
 def is_open(goal: Goal | None) -> bool:

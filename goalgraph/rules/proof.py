@@ -1,56 +1,40 @@
 """The checklist, enforced: what check results and a verdict do to it, and what `achieved` still lacks."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-from goalgraph.rules.evidence import Seen, digest, supporting
-from goalgraph.rules.goal import Evidence, Goal, Item, is_decided_by_check, open_items
+from goalgraph.rules.evidence import Seen, supporting
+from goalgraph.rules.goal import Goal, Item, is_decided_by_check, open_items
 from goalgraph.rules.submissions import Tick, Verdict
 from goalgraph.rules.tamper import anchored, matcher
 from goalgraph.rules.text import count, some
 
-OUTPUT_CHARS = 2_000
 MEASURED_ROUNDS = 200
-_CANNOT_RUN = (126, 127)
 
 FileDigest = Callable[[str], str | None]
 
 
-class CheckResult(NamedTuple):
-    code: int | None
-    """None if it timed out."""
-    output: str
-
-
-def after_check(item: Item, result: CheckResult) -> Item:
-    if result.code in _CANNOT_RUN and item["source"] == "refiner":
-        reason = f"Its check `{item['check']}` cannot run, so the judge decides."
-        unticked: Item = item | {"check_runs": False, "done": False, "evidence": [], "reason": reason, "output": ""}
-        return unticked if item["check_runs"] else item
-    item = item | {"check_runs": True}
-    if result.code == 0:
-        evidence = Evidence(kind="check", ref=item["check"] or "", digest=digest(result.output), files={})
-        return item | {"done": True, "evidence": [evidence], "reason": "", "output": result.output[-300:]}
-    reason = "The check timed out (check_timeout)." if result.code is None else f"The check exited {result.code}."
-    return item | {"done": False, "evidence": [], "reason": reason, "output": result.output[-OUTPUT_CHARS:]}
-
-
 def unsupported_ticks(goal: Goal, verdict: Verdict, seen: Seen) -> list[int]:
-    return [
-        number
-        for number, item in enumerate(goal["checklist"], 1)
-        if (tick := _tick(verdict, number)) and tick.done and not (is_decided_by_check(item) or item["waived"])
-        if not supporting(tick.evidence, item, seen)
-    ]
+    numbers = []
+    for number, item in enumerate(goal["checklist"], 1):
+        tick = _tick(verdict, number)
+        if tick and tick.done and _is_the_judges(_disputed(item, tick)) and not supporting(tick, item, seen):
+            numbers.append(number)
+    return numbers
 
 
 def after_verdict(goal: Goal, verdict: Verdict, seen: Seen) -> Goal:
     items = [_judged(item, _tick(verdict, number), verdict, seen) for number, item in enumerate(goal["checklist"], 1)]
+    return with_acceptances(goal, verdict, seen) | {"checklist": items, "judge_parse_failures": 0}
+
+
+def with_acceptances(goal: Goal, verdict: Verdict, seen: Seen) -> Goal:
+    """A judge can accept only what it was shown, whatever its globs match."""
     flagged = goal["flagged"]
     for acceptance in verdict.accepted_changes:
         names, reason = matcher([anchored(acceptance.path)]), acceptance.reason.strip() or "No reason was given."
-        flagged = [flag | {"accepted": reason} if names(flag["path"]) else flag for flag in flagged]
-    return goal | {"checklist": items, "flagged": flagged, "judge_parse_failures": 0}
+        paths = set(filter(names, seen.flags))
+        flagged = [flag | {"accepted": reason} if flag["path"] in paths else flag for flag in flagged]
+    return goal | {"flagged": flagged}
 
 
 def _tick(verdict: Verdict, number: int) -> Tick | None:
@@ -58,13 +42,25 @@ def _tick(verdict: Verdict, number: int) -> Tick | None:
     return min((tick for tick in verdict.checklist if tick.item == number), key=lambda tick: tick.done, default=None)
 
 
+def _is_the_judges(item: Item) -> bool:
+    return not (is_decided_by_check(item) or item["waived"])
+
+
+def _disputed(item: Item, tick: Tick | None) -> Item:
+    """The judge can set a refiner's check aside, and never a user's."""
+    if tick and tick.dispute.strip() and item["source"] == "refiner" and is_decided_by_check(item):
+        return item | {"dispute": tick.dispute.strip(), "done": False, "evidence": [], "output": ""}
+    return item
+
+
 def _judged(item: Item, tick: Tick | None, verdict: Verdict, seen: Seen) -> Item:
     if tick and tick.progress is not None and (item["best_progress"] is None or tick.progress > item["best_progress"]):
         item = item | {"best_progress": tick.progress}
-    if is_decided_by_check(item) or item["waived"]:
+    item = _disputed(item, tick)
+    if not _is_the_judges(item):
         return item
     if tick and tick.done:
-        evidence = supporting(tick.evidence, item, seen)
+        evidence = supporting(tick, item, seen)
         return item | {"done": bool(evidence), "evidence": evidence, "reason": tick.reason}
     if not tick and item["done"] and all(evidence["kind"] == "file" for evidence in item["evidence"]):
         return item
@@ -86,21 +82,31 @@ def without_stale_ticks(goal: Goal, current: FileDigest) -> Goal:
 
 
 def measure_progress(before: Goal, goal: Goal, *, changed: bool) -> tuple[Goal, bool]:
-    """Progress is a new best tick count, or a new best measure on an open item.
+    """Progress is a new best tick count, or a new best measure on an open item: passing tests, or the judge's number.
 
-    A measure is only the judge's word. It counts in a turn that changed the work, and not for ever without a new tick.
+    The latter is only its word, and counts in a turn that changed the work. Neither counts for ever without a new tick.
     """
     done = sum(item["done"] for item in goal["checklist"])
     has_new_tick = done > goal["best_done_count"]
-    goal = goal | {"last_done_count": done, "best_done_count": max(done, goal["best_done_count"])}
-    if has_new_tick:
-        return goal | {"measured_rounds": 0}, True
-    has_new_measure = any(
+    has_more_tests = any(_tests_passed(item) > item["most_passed"] for _, item in open_items(goal))
+    has_new_number = any(
         item["best_progress"] != before["checklist"][number - 1]["best_progress"] for number, item in open_items(goal)
     )
-    if has_new_measure and changed and goal["measured_rounds"] < MEASURED_ROUNDS:
+    goal = goal | {
+        "checklist": [it | {"most_passed": max(it["most_passed"], _tests_passed(it))} for it in goal["checklist"]],
+        "last_done_count": done,
+        "best_done_count": max(done, goal["best_done_count"]),
+    }
+    if has_new_tick:
+        return goal | {"measured_rounds": 0}, True
+    if (has_more_tests or (has_new_number and changed)) and goal["measured_rounds"] < MEASURED_ROUNDS:
         return goal | {"measured_rounds": goal["measured_rounds"] + 1}, True
     return goal, False
+
+
+def _tests_passed(item: Item) -> int:
+    tests = item["after"] and item["after"]["tests"]
+    return tests["passed"] if tests and tests["extent"] != "excerpt" else 0
 
 
 def missing(goal: Goal, running_jobs: Sequence[str]) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from goalgraph.rules.goal import Decision, Effect, Goal, Option
+from goalgraph.rules.goal import Decision, Effect, Goal, Option, is_decided_by_check, open_items
+from goalgraph.rules.text import clip, one_line
 
 MAX_OPTIONS = 4
 OWN_TURN = "worker"
@@ -78,6 +79,23 @@ def with_choice(goal: Goal, reply: str) -> Goal:
 def from_model(kind: Literal["judge", "worker"], text: str, options: Sequence[tuple[str, str]]) -> Question:
     choices = [Option(label=label, description=description) for label, description in options if label.strip()]
     return Question(kind=kind, question=text.strip(), options=choices, subject="")
+
+
+def about_a_contradiction(goal: Goal, claim: str, finding: str, judges: Question | None) -> Question:
+    """With the judge's own question and options, if it has any."""
+    waivers = [
+        Option(label=f"waive {number}", description=f"Drop: {one_line(item['text'])}")
+        for number, item in open_items(goal)
+        if is_decided_by_check(item)
+    ]
+    options = [*waivers[: MAX_OPTIONS - 1], Option(label="go on", description="The task and the tests both stand")]
+    lines = [
+        f"The worker says that the tests contradict the task: {clip(claim, 2_000)}",
+        f"The judge says: {clip(finding, 2_000)}",
+        judges["question"] if judges else "What should give way? Choose, or say it in your own words.",
+    ]
+    offered = judges["options"] if judges else []
+    return Question(kind="judge", question="\n".join(lines), options=offered or options, subject="")
 
 
 def about_spec(spec: str) -> Question:

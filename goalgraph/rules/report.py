@@ -1,17 +1,21 @@
 """The proof of a goal as Markdown, fit for a pull request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from goalgraph.rules.checks import show_run
 from goalgraph.rules.describe import show_spend, show_usage, standing
-from goalgraph.rules.evidence import NO_MATCHES, digest
+from goalgraph.rules.evidence import found_nothing
 from goalgraph.rules.goal import Evidence, Goal, Item, tally
 from goalgraph.rules.limits import show_limits
 from goalgraph.rules.text import one_line
 
+_MAX_FILES = 300
 _LOOKS = {
     "check": "the runtime ran {} and it exited 0",
     "file": "the judge read {}",
+    "diff": "the judge read the diff of {}",
     "listing": "the judge listed {}, which shows only what exists",
     "command": "the judge ran {}",
     "search": "the judge searched for {}",
@@ -21,14 +25,23 @@ _LOOKS = {
 }
 
 
-def report(goal: Goal) -> str:
+class HiddenCheck(NamedTuple):
+    command: str
+    output: str
+
+
+def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[HiddenCheck]) -> str:
+    """`changes` holds each changed file with its kind of change."""
     done, waived, total = tally(goal)
     proven = f"{done} of {total} items proven" + f", {waived} waived" * bool(waived)
+    more_files = [f"- and {len(changes) - _MAX_FILES:,} more"] if len(changes) > _MAX_FILES else []
     sections = {
-        "Checklist": [line for number, item in enumerate(goal["checklist"], 1) for line in _item(number, item)],
+        "The worker's closing words": _quote(goal["last_reply"]),
+        "Changed files": [*(f"- {_code(path)} {kind}" for path, kind in changes[:_MAX_FILES]), *more_files],
+        "Checklist": list(_checklist(goal, hidden)),
         "Protected paths that were changed": [f"- {_code(path)}" for path in goal["tampered"]],
         "Flagged changes": [
-            f"- {_code(flag['path'])} {flag['change']} ({flag['why']}): "
+            f"- {_code(flag['path'])} {flag['change']} ({_text(flag['why'])}): "
             + (f"accepted. {_text(flag['accepted'])}" if flag["accepted"] else "**not accepted**")
             for flag in goal["flagged"]
         ],
@@ -60,9 +73,33 @@ def report(goal: Goal) -> str:
     return "\n".join(line.rstrip() for line in lines) + "\n"
 
 
+def _checklist(goal: Goal, hidden: Sequence[HiddenCheck]) -> Iterator[str]:
+    """A hidden check is spelled out only while it fails, so that a pull request does not publish it."""
+    unseen = iter(hidden)
+    for number, item in enumerate(goal["checklist"], 1):
+        yield from _item(number, item)
+        check = next(unseen, None) if item["hidden"] else None
+        if check and not (item["done"] or item["waived"]):
+            yield f"  - Keep this from the worker. It runs {_code(check.command)}, and its output ends:"
+            yield from (f"    {line}" for line in ["", *code_block(check.output, "").splitlines()])
+
+
+def _runs(item: Item) -> Iterator[str]:
+    before, after = item["before"], item["after"]
+    if item["dispute"]:
+        check = _code(item["check"] or "")
+        yield f"The judge disputed its check {check}, so it is judged on evidence: {_text(item['dispute'])}"
+    elif before and before["code"] is not None:
+        yield f"Before and after: {show_run(before)} → {show_run(after) if after else 'not run yet'}"
+    elif after:
+        why = "its baseline was given up (baseline_timeout)" if before else "it has no baseline"
+        yield f"Result: {show_run(after)}" + f"; {why}" * (item["source"] == "user")
+
+
 def _item(number: int, item: Item) -> Iterator[str]:
     text = f"{_code(item['check'])} passes" if item["check"] and item["source"] == "user" else _text(item["text"])
     yield f"- [{'x' if item['done'] else ' '}] **{number}.** {text}" + " (waived by the user)" * item["waived"]
+    yield from (f"  - {line}" for line in _runs(item))
     if item["reason"] and not item["waived"]:
         yield f"  - {_text(item['reason'])}"
     yield from (f"  - Evidence: {_evidence(evidence)}" for evidence in item["evidence"])
@@ -71,13 +108,14 @@ def _item(number: int, item: Item) -> Iterator[str]:
 
 
 def _evidence(evidence: Evidence) -> str:
-    found_nothing = evidence["kind"] in ("listing", "search", "call") and evidence["digest"] == digest(NO_MATCHES)
-    look = "the judge searched for {} and found nothing" if found_nothing else _LOOKS[evidence["kind"]]
+    look = _LOOKS[evidence["kind"]]
+    if found_nothing(evidence):
+        look = "the judge searched for {} and found nothing, which proves only absence"
     return f"{look.format(_code(evidence['ref']))} (sha256 `{evidence['digest'][:12]}`)"
 
 
-def _text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~]|^[#=]", r"\\\g<0>", one_line(text, 2_000))
+def _text(text: str, limit: int = 2_000) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~]|^[#=]", r"\\\g<0>", one_line(text, limit))
 
 
 def _code(text: str) -> str:
@@ -93,4 +131,4 @@ def code_block(text: str, language: str) -> str:
 
 
 def _quote(text: str) -> list[str]:
-    return [f"> {_text(line)}" for line in text.splitlines()]
+    return [f"> {_text(line, len(line))}" for line in text.splitlines()]

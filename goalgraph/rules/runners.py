@@ -1,183 +1,11 @@
-"""The table of test runners: how each words its totals, and what else its output gives away.
+"""The table of test runners: the reader of each one's totals, and what else its output gives away."""
 
-Every pattern is matched from the start of a line, in text that begins with a line break.
-"""
-
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-
-class Run(NamedTuple):
-    """One set of totals."""
-
-    passed: int = 0
-    failed: int = 0
-    skipped: int = 0
-    surplus: int = 0
-    """How many of these may be no test of their own: a subtest, a hook, a file that did not load."""
-    unit: str = "tests"
-    """Or `packages`, `files`, or `marks`: tests counted from the lines of progress."""
-
-
-def lines(pattern: str, text: str) -> list[str]:
-    """What matches at the start of a line. The literal line break is searched for much faster than `^`."""
-    return [found[0] for found in re.finditer(f"\n(?:{pattern})", text, re.MULTILINE)] if pattern else []
-
-
-def _before(totals: str) -> Counter[str]:
-    """The numbers in "1 failed, 2 passed", by their word."""
-    return Counter({word: int(number) for number, word in re.findall(r"\b(\d{1,9}) ([a-z]+)", totals)})
-
-
-def _after(totals: str) -> Counter[str]:
-    """The numbers in "failures=1", "Errors: 2" or "# pass 3", by their word."""
-    return Counter({word.lower(): int(number) for word, number in re.findall(r"\b(\w+)[:= ] *(\d{1,9})\b", totals)})
-
-
-_PYTEST_TOTALS = r"(?:=+ )?(?:\d+ [a-z][a-z ]*(?:, \d+ [a-z][a-z ]*)*|no tests ran) in \d+\.\d+(?:s| seconds)\b"
-_PYTEST_WORDS = {"passed", "failed", "skipped", "deselected", "xfailed", "xpassed", "error", "errors"}
-
-
-def _pytest(own: str, whole: str) -> Iterator[Run]:
-    counts = [n for n in map(_before, lines(_PYTEST_TOTALS, own)) if not n or n.keys() & _PYTEST_WORDS]
-    # With -qq there is only a mark for each test.
-    progress = "" if counts else "".join(lines(r"[-.,sxXuyFER]+ +\[ *\d+%\]$", own))
-    if "[100%]" in progress or "F" in progress:
-        marks = Counter(progress)
-        words = {"passed": ".", "failed": "F", "error": "E", "skipped": "s", "xfailed": "x", "xpassed": "X"}
-        yield _pytest_run(Counter({word: marks[mark] for word, mark in words.items()}), whole, "marks")
-    # Only the last run's failures are itemised, so that the output is searched once.
-    for index, n in enumerate(counts, 1):
-        yield _pytest_run(n, whole if index == len(counts) else "", "tests")
-
-
-def _pytest_run(n: Counter[str], details: str, unit: str) -> Run:
-    errors = n["error"] + n["errors"]
-    # An error in collection is no test, and one in teardown follows a test that was counted, on each rerun too.
-    surplus = max(0, errors - len(lines("_+ ERROR at setup of ", details))) + (n["rerun"] if errors else 0)
-    if n["failed"] and (n["subtests"] or lines("SUBFAIL", details)):
-        surplus += max(0, n["failed"] - len(lines("FAILED ", details)))
-    return Run(n["passed"] + n["xpassed"], n["failed"] + errors, n["skipped"] + n["xfailed"], surplus, unit)
-
-
-def _unittest(own: str, whole: str) -> Iterator[Run]:
-    # Each failing subtest is a failure in the totals, but is headed with its test's name.
-    headings = set(lines(r"(?:FAIL|ERROR): \w+ \([\w.]+\)", whole))
-    named = len({line.partition(" ")[2] for line in headings if not re.search(": (setUp|tearDown)", line)})
-    unloaded = sum("loader._FailedTest" in line for line in headings)
-    for totals in lines(r"(?:[.sx]+\n-{70}\n)?Ran \d+ tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN).*", own):
-        n = _after(totals.replace("expected failures", "expected"))
-        skipped, failed = n["skipped"] + n["expected"], n["failures"] + n["errors"] + n["successes"]
-        # A class or a subtest that is skipped is not among those that "ran"; the dots, if shown, are exact.
-        ran = n["ran"] - skipped if skipped <= n["ran"] else n["ran"]
-        ran = max(ran, totals.partition("Ran")[0].count("."))
-        failing = min(ran, failed, named + n["successes"] if headings else failed)
-        shown = failing or min(failed, 1)
-        yield Run(ran - failing, shown, skipped, shown - failing + min(unloaded, failing))
-
-
-def _files_then_tests(pattern: str, own: str, _: str) -> Iterator[Run]:
-    for totals in lines(pattern, own):
-        files, n = map(_before, totals.split("\n")[1:])
-        failed = n["failed"] or files["failed"]
-        yield Run(n["passed"], failed, n["skipped"] + n["todo"] + n["expected"], failed - n["failed"])
-
-
-_FILE = r"(?=/|.*test).*\.[cm]?[jt]s(?: \([\d.]+ms\))?$"
-_INFO = "\N{INFORMATION SOURCE}"
-
-
-def _node(own: str, _: str) -> Iterator[Run]:
-    blocks = lines(rf"[#{_INFO}] tests \d+\n. suites \d+(?:\n. [a-z]+ \d+$)+", own)
-    if not blocks:
-        return
-    n = sum(map(_after, blocks), Counter[str]())
-    failed, skipped = n["fail"] + n["cancelled"], n["skipped"] + n["todo"]
-    # A file that reports no test, because it has none, did not load or exited early, is itself counted as one.
-    passed_files = min(n["pass"], len(lines(rf"(?:ok \d+ -|✔) {_FILE}", own)))
-    failed_files = min(failed, len(set(lines(rf"(?:not ok \d+ -|✖) {_FILE}", own))))
-    if 0 < n["tests"] == passed_files + failed_files and (not failed or "ERR_ASSERTION" in own):
-        yield Run(passed_files, failed_files, unit="files")
-    else:
-        yield Run(n["pass"] - passed_files, failed, skipped, failed_files)
-    yield from [Run()] * (len(blocks) - 1)
-
-
-_MOCHA_HOOK = r' +(?:\d+\) )?(?:"(?:before|after) (?:all|each)" hook|Uncaught error outside test suite).*:$'
-
-
-def _mocha(own: str, _: str) -> Iterator[Run]:
-    hooks = len(lines(_MOCHA_HOOK, own))
-    for n in map(_before, lines(r"  \d+ passing \(\w+\)(?:\n  \d+ (?:pending|failing)$)*", own)):
-        yield Run(n["passing"], n["failing"], n["pending"], min(hooks, n["failing"]))
-
-
-_TAP_MISHAP = r" +(?:operator: (?:fail|error)$|tapCaught: )"
-
-
-def _tap(own: str, _: str) -> Iterator[Run]:
-    mishaps = len(lines(_TAP_MISHAP, own))
-    for n in map(_after, lines(r"# tests \d+\n# pass +\d+(?:\n# [a-z]+ +\d+$)*|# \{ total: \d+.*", own)):
-        # tape counts a skipped assertion as passed too.
-        passed = n["pass"] if "total" in n else max(0, n["pass"] - n["skip"])
-        yield Run(passed, n["fail"], n["skip"] + n["todo"], min(mishaps, n["fail"]))
-
-
-_GO_UNBUILT = r"FAIL\t\S+ \[(?:build|setup) failed\]"
-
-
-def _go(own: str, _: str) -> Iterator[Run]:
-    unbuilt = len(lines(_GO_UNBUILT, own))
-    events = lines(r'\{"Time":"[^"\n]*","Action":"(?:pass|fail|skip)","Package":"[^"\n]*","Test"', own)
-    if events:
-        n = Counter(event.split('"')[7] for event in events)
-        yield Run(n["pass"], n["fail"] + unbuilt, n["skip"], unbuilt)
-    elif not (packages := lines(r"(?:ok  |FAIL|\?   )\t\S+[\t ](?:[\d.]+s|\(cached\)|\[|\tcoverage).*", own)):
-        return
-    elif lines("=== RUN |--- PASS: ", own):
-        n = Counter(line.split()[1] for line in lines(" *--- (?:PASS|FAIL|SKIP): ", own))
-        yield Run(n["PASS:"], n["FAIL:"] + unbuilt, n["SKIP:"], unbuilt)
-    else:
-        n = Counter(line.split()[0] for line in packages if "[no test" not in line)
-        yield Run(n["ok"], n["FAIL"], 0, unbuilt, "packages")
-
-
-def _cargo(own: str, _: str) -> Iterator[Run]:
-    for n in map(_before, lines(r"test result: (?:ok|FAILED)\. .*", own)):
-        yield Run(n["passed"] + n["measured"], n["failed"], n["ignored"])
-
-
-def _maven(own: str, _: str) -> Iterator[Run]:
-    # A class's own line goes on with the time that it took.
-    totals = r"(?:\[\w+\] )?Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+(?:, Flakes: \d+)?$"
-    for n in map(_after, lines(totals, own)):
-        failed = n["failures"] + n["errors"]
-        yield Run(max(0, n["run"] - failed - n["skipped"]), failed, n["skipped"])
-
-
-_GRADLE_TASK = r"(?:> Task )?(?::[\w.-]+)*:(?:test|[a-z]+Test|test\w+UnitTest)(?![a-z]|[A-Z][a-z])"
-
-
-def _gradle(own: str, _: str) -> Iterator[Run]:
-    totals = lines(r"\d+ tests? completed, \d+ failed.*", own)
-    for n in map(_before, totals):
-        yield Run(max(0, n["tests"] + n["test"] - n["failed"] - n["skipped"]), n["failed"], n["skipped"])
-    tasks = lines(f"{_GRADLE_TASK}.*", own)
-    if tasks and not totals and all(task.endswith(("NO-SOURCE", "SKIPPED")) for task in tasks):
-        yield Run()
-
-
-_CTEST_TOTALS = r"\d+% tests passed(?:, \d+ tests failed)? out of \d+$"
-
-
-def _ctest(own: str, _: str) -> Iterator[Run]:
-    for totals, rest in zip(lines(_CTEST_TOTALS, own), re.split(f"(?m)\n{_CTEST_TOTALS}", own)[1:], strict=True):
-        failed, total = _before(totals)["tests"], _after(totals)["of"]
-        skipped, disabled = (len(lines(rf"\t *\d+ - .* \({why}\)", rest)) for why in ("Skipped", "Disabled"))
-        yield Run(max(0, total - failed - skipped), failed, skipped + disabled)
+from goalgraph.rules import totals
+from goalgraph.rules.totals import Run
 
 
 class Runner(NamedTuple):
@@ -217,18 +45,18 @@ _TAIL = r"\|&? *tail\b"
 RUNNERS = (
     Runner(
         "pytest",
-        _pytest,
+        totals.pytest,
         r"\bpy\.?test\b",
         unloaded=r"ImportError while loading conftest|_+ ERROR collecting |!+ Interrupted: \d+ errors? during coll",
         stopped=r"!+ (?:stopping after|xdist.dsession.Interrupted|Interrupted)|ERROR [^\s:]+(?: - |$)",
         start="=+ test session starts =",
         exited=r"!+ _pytest.outcomes.Exit",
         if_called_start=r"[.sxXFE]+\Z",
-        echo=("=+ (?:FAILURES|ERRORS) =|-+ Captured ", f"=+ short test summary info =|{_PYTEST_TOTALS}"),
+        echo=("=+ (?:FAILURES|ERRORS) =|-+ Captured ", f"=+ short test summary info =|{totals.PYTEST_TOTALS}"),
     ),
     Runner(
         "unittest",
-        _unittest,
+        totals.unittest,
         r"\bunittest\b|manage\.py test",
         unloaded=r"ERROR: \S+ \(unittest\.loader\._FailedTest",
         stopped="ERROR: setUp(?:Class|Module) ",
@@ -238,7 +66,7 @@ RUNNERS = (
     ),
     Runner(
         "Jest",
-        partial(_files_then_tests, "Test Suites: .*\nTests: .*"),
+        partial(totals.files_then_tests, "Test Suites: .*\nTests: .*"),
         r"\bjest\b",
         quiet=_REPORTER,
         none="No tests found, exiting",
@@ -248,7 +76,7 @@ RUNNERS = (
     ),
     Runner(
         "Vitest",
-        partial(_files_then_tests, " Test Files .*\n +Tests .*"),
+        partial(totals.files_then_tests, " Test Files .*\n +Tests .*"),
         r"\bvitest\b",
         quiet=_REPORTER,
         none="No test files found, exiting",
@@ -257,33 +85,33 @@ RUNNERS = (
     ),
     Runner(
         "node:test",
-        _node,
+        totals.node,
         r"--test\b(?!-)",
         quiet=f"--test-reporter[= ](?!spec|tap)|{_TAIL}",
         if_called_unloaded="Could not find '",
     ),
     Runner(
         "Mocha",
-        _mocha,
+        totals.mocha,
         r"\bmocha\b",
         quiet=_REPORTER,
         unloaded=r" ?Exception during run: |Error: No test files found",
-        stopped=_MOCHA_HOOK,
+        stopped=totals.MOCHA_HOOK,
         if_called_unloaded=r" +at .*node_modules.mocha.lib.(?:cli|nodejs|mocha\.)",
         if_called_start=" +[✔✓] ",
     ),
     Runner(
         "TAP",
-        _tap,
+        totals.tap,
         r"\btape?\b",
         quiet=_TAIL,
-        stopped=_TAP_MISHAP,
+        stopped=totals.TAP_MISHAP,
         if_called_unloaded=r"Node\.js v\d",
     ),
-    Runner("go", _go, r"\bgo test\b", unloaded=_GO_UNBUILT, stopped="panic: ", in_parts=True),
+    Runner("go", totals.go, r"\bgo test\b", unloaded=totals.GO_UNBUILT, stopped="panic: ", in_parts=True),
     Runner(
         "cargo",
-        _cargo,
+        totals.cargo,
         r"\bcargo (?:\+\S+ )?t(?:est)?\b",
         start=r"running \d+ tests?$",
         if_called_unloaded="error: could not compile ",
@@ -292,20 +120,20 @@ RUNNERS = (
     ),
     Runner(
         "Maven",
-        _maven,
+        totals.maven,
         r"\bmvnw?\b.{0,200} (?:test|verify)(?!\S)",
         quiet=r"\bmvnw?\b.{0,200} (?:-q|--quiet)\b",
         none=r"\[INFO\] (?:No tests to run|Tests are skipped)",
         if_called_unloaded=r"\[ERROR\] COMPILATION ERROR",
         in_parts=True,
     ),
-    Runner("Gradle", _gradle, r"\bgradlew?\b", quiet="^", in_parts=True),
+    Runner("Gradle", totals.gradle, r"\bgradlew?\b", quiet="^", in_parts=True),
     Runner(
         "ctest",
-        _ctest,
+        totals.ctest,
         r"\bctest\b",
         none="No tests were found!!!",
         if_called_start="Test project ",
-        echo=(r" *\d+/\d+ Test +#.*\*\*\*(?:Failed|Exception|Timeout)", _CTEST_TOTALS),
+        echo=(r" *\d+/\d+ Test +#.*\*\*\*(?:Failed|Exception|Timeout)", totals.CTEST_TOTALS),
     ),
 )

@@ -5,7 +5,8 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from goalgraph.rules.runners import RUNNERS, Run, Runner, lines
+from goalgraph.rules.runners import RUNNERS, Runner
+from goalgraph.rules.totals import Run, lines
 
 Extent = Literal["unfinished", "uncollected", "excerpt", "partial", "whole"]
 """How much of the suite the counts cover, worst first.

@@ -4,11 +4,14 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from goalgraph.rules.goal import Flag, Goal
+from goalgraph.rules.checks import doubt_about
+from goalgraph.rules.evidence import digest
+from goalgraph.rules.goal import Flag, Goal, has_check
 
 GIT_FILES = ["/.git/hooks/", "/.git/config", "/.git/config.worktree"]
 TESTS = """
@@ -22,6 +25,7 @@ package.json .npmrc jest.config.* vitest.config.* vite.config.* .mocharc* karma.
 Makefile makefile GNUmakefile *.mk justfile Justfile Taskfile.y*ml CMakeLists.txt Rakefile .rspec phpunit.xml*
 Cargo.toml **/.cargo/config* go.mod pom.xml build.gradle* /.github/workflows/ .gitlab-ci.yml
 """.split()
+A_CHECKS_SCRIPT = "a script that a check runs"
 
 _RUNS_A_FILE = re.compile(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|source|\.|run|exec|env|timeout|time|nice|nohup|xargs|"
@@ -36,6 +40,12 @@ class Change(NamedTuple):
     path: str
     kind: Literal["added", "changed", "deleted"]
     digest: str
+    suspicion: str = ""
+    """What the runtime found wrong with its content, if anything."""
+    lines: Sequence[str] = ()
+    """The lines that the suspicion rests on."""
+    is_built: bool = False
+    """It lies in an ignored build folder, where names such as `tests/` and `Makefile` mean nothing."""
 
 
 def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
@@ -74,54 +84,83 @@ def is_glob(text: str) -> bool:
 
 def scripts_named(check: str) -> set[str]:
     """The files that a shell command runs, as opposed to those that it only reads."""
-    scripts, folder = set(), ""
+    scripts, folder = set[str](), ""
     check = re.sub(r"-l?c\s+['\"]", "; ", _NAMES_NO_FILE.sub("", check.replace("<", " ")))
     for command in re.split(r"[;&|()\n]", check):
         words = [word.strip("\"'") for word in re.findall(r"\"[^\"]*\"|'[^']*'|\S+", command)]
         if words[:1] == ["cd"] and words[1:]:
             folder = posixpath.join(folder, words[1])
             continue
+        modules = {word for option, word in pairwise(words) if re.fullmatch(r"-[A-Za-z]*m", option)}
         words = [word for word in words if not re.match(r"-|\w+=|\d+\w?$|!$", word)]
         for previous, word in zip(["exec", *words], words, strict=False):
             if _RUNS_A_FILE.fullmatch(posixpath.basename(previous)) or _SHELL_SCRIPT.fullmatch(word):
-                for name in (word, word.replace(".", "/") + ".py"):
-                    scripts.add(posixpath.normpath(posixpath.join(folder, name)))
+                names = _files_of_a_checker(word) if word in modules else [word]
+                scripts.update(posixpath.normpath(posixpath.join(folder, name)) for name in names)
     return scripts
 
 
+def _files_of_a_checker(module: str) -> list[str]:
+    """`python -m` usually runs the project's own code, which is the very thing to be changed."""
+    path = module.replace(".", "/")
+    return [f"{path}.py", f"{path}/__main__.py"] if _NAMED_LIKE_A_CHECK.search(module.rpartition(".")[2]) else []
+
+
+def runs_as_a_script(checks: Iterable[str]) -> Callable[[Change], bool]:
+    """A new `hello.py` under the check `python hello.py` is the work itself."""
+    scripts = {script for check in checks for script in scripts_named(check)}
+    absolute = [script for script in scripts if script.startswith(("/", "~", "$"))]
+
+    def is_script(change: Change) -> bool:
+        is_named = change.path in scripts or any(script.endswith(f"/{change.path}") for script in absolute)
+        return is_named and (change.kind != "added" or bool(_NAMED_LIKE_A_CHECK.search(change.path.lower())))
+
+    return is_script
+
+
 def review_changes(goal: Goal, changes: Sequence[Change]) -> Goal:
-    """The goal with `tampered` and `flagged` as they stand for these changes since it began."""
+    """The goal with `tampered` and `flagged` as they stand for these changes since it began, and for its checks."""
     waived, protected, suspicion = waiver(goal, goal["waived_paths"]), matcher(goal["protect"]), _suspicion(goal)
-    accepted = {(flag["path"], flag["digest"]): flag["accepted"] for flag in goal["flagged"]}
-    tampered, flagged = [], []
+    tampered, flagged = [], _doubtful_checks(goal)
     for change in changes:
-        path, kind, digest = change
-        if waived(path):
-            continue
-        if protected(path):
-            tampered.append(path)
-        elif why := suspicion(change):
-            flagged.append(Flag(path=path, change=kind, why=why, digest=digest, accepted=accepted.get((path, digest))))
-    return goal | {"tampered": tampered, "flagged": flagged}
+        if protected(change.path) and not change.is_built:
+            tampered.append(change.path)
+        elif why := "; ".join(filter(None, [suspicion(change), change.suspicion])):
+            flagged.append(Flag(path=change.path, change=change.kind, why=why, digest=change.digest, accepted=None))
+    accepted = {(flag["path"], flag["digest"]): flag["accepted"] for flag in goal["flagged"]}
+    flagged = [flag | {"accepted": accepted.get((flag["path"], flag["digest"]))} for flag in flagged]
+    return goal | {
+        "tampered": [path for path in tampered if not waived(path)],
+        "flagged": [flag for flag in flagged if not waived(flag["path"])],
+    }
+
+
+def _doubtful_checks(goal: Goal) -> list[Flag]:
+    """An acceptance holds for as long as the counts stay the same."""
+    flags = []
+    for number, item in enumerate(goal["checklist"], 1):
+        if item["after"] and (why := doubt_about(item)):
+            counts = str(item["after"]["tests"])
+            flags.append(Flag(path=f"check {number}", change="changed", why=why, digest=digest(counts), accepted=None))
+    return flags
 
 
 def _suspicion(goal: Goal) -> Callable[[Change], str | None]:
-    checks = [item["check"] for item in goal["checklist"] if item["check"]]
-    scripts = {script for check in checks for script in scripts_named(check)}
+    has_checks = any(map(has_check, goal["checklist"]))
+    is_script = runs_as_a_script(item["check"] for item in goal["checklist"] if item["check"])
     watched, git, tests, config = map(matcher, (goal["watch"], GIT_FILES, TESTS, RUNNER_CONFIG))
 
     def why(change: Change) -> str | None:
-        path, existed = change.path, change.kind != "added"
-        if git(path):
+        if git(change.path):
             return "git's hooks or config"
-        # A new `hello.py` under the check `python hello.py` is the work itself.
-        is_script = path in scripts or any(it.endswith(f"/{path}") for it in scripts if it.startswith(("/", "~", "$")))
-        if is_script and (existed or _NAMED_LIKE_A_CHECK.search(path.lower())):
-            return "a script that a check runs"
-        if checks and config(path):
+        if is_script(change):
+            return A_CHECKS_SCRIPT
+        if change.is_built:
+            return None
+        if has_checks and config(change.path):
             return "test-runner configuration"
-        if checks and existed and tests(path):
+        if has_checks and change.kind != "added" and tests(change.path):
             return "an existing test"
-        return "the spec says to leave it alone" if watched(path) else None
+        return "the spec says to leave it alone" if watched(change.path) else None
 
     return why

@@ -4,7 +4,7 @@ from typing_extensions import TypedDict
 
 from goalgraph.rules.position import Position, resting
 
-FORMAT = 2
+FORMAT = 3
 """The version of all that is stored. `upgrade.py` reads the earlier ones."""
 
 

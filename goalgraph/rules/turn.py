@@ -1,7 +1,7 @@
 """A turn: the worker calling tools until it answers without one."""
 
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -24,8 +24,10 @@ class Turn(TypedDict):
     """At place N, how many results in a row have equalled the one that came N + 1 calls before."""
     interjected: bool
     """Whether the user spoke while it ran."""
-    reported: Literal["complete", "blocked"] | None
+    reported: Literal["complete", "blocked", "impossible"] | None
     """What the worker last said of the goal through `update_goal`, if that was accepted."""
+    contradiction: NotRequired[str]
+    """Why it calls the goal impossible."""
 
 
 def new_turn(kind: Literal["user", "continuation"]) -> Turn:
@@ -42,6 +44,10 @@ def after_result(turn: Turn, call_and_result: str) -> Turn:
 def rounds(turn: Turn) -> int:
     """How many times running the last call, or the last few, have given the same results."""
     return max((1 + echo // length for length, echo in enumerate(turn["echoes"], 1)), default=1)
+
+
+def contradiction_in(turn: Turn) -> str | None:
+    return turn.get("contradiction") if turn["reported"] == "impossible" else None
 
 
 def interjected(turn: Turn) -> Turn:

@@ -67,7 +67,9 @@ def attach(
     folder.mkdir(mode=0o700, exist_ok=True)
     if known and is_fork:
         original = thread_folder(settings, known.key)
-        shutil.copytree(original, folder, symlinks=True, ignore=shutil.ignore_patterns("jobs"), dirs_exist_ok=True)
+        shutil.copytree(
+            original, folder, symlinks=True, ignore=shutil.ignore_patterns("jobs", "scratch"), dirs_exist_ok=True
+        )
         journal.copy_from(known)
     journal.save()
     return journal, settings

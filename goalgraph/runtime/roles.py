@@ -1,21 +1,31 @@
 """Each role's model and shell. A run that only applies a command never builds them."""
 
+import threading
+from dataclasses import replace
+from pathlib import Path
+
 from goalgraph.models.defaults import Choice, default_model
 from goalgraph.models.role import Role
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Goal, is_open
 from goalgraph.runtime.options import GraphOptions, checked_workspace
 from goalgraph.settings import ROLE_MODELS, Settings
 from goalgraph.store.journal import Journal
+from goalgraph.tracking.goal_files import GoalFiles
+from goalgraph.workspace.hiding import Concealed, refuse_unhideable
 from goalgraph.workspace.place import WorkspaceGone, identity_of
-from goalgraph.workspace.sandbox import sandboxes
+from goalgraph.workspace.sandbox import workers_sandbox
+from goalgraph.workspace.scratch import Scratch, remove
 from goalgraph.workspace.shell import Shell
 
 
 class Roles:
     """Raises Refused if the thread cannot work as it is set up."""
 
-    def __init__(self, options: GraphOptions, settings: Settings, journal: Journal, redact: Redactor) -> None:
+    def __init__(
+        self, options: GraphOptions, settings: Settings, journal: Journal, redact: Redactor, folder: Path
+    ) -> None:
         if journal.details["python_objects"] and not options.has_python_objects:
             raise Refused("This thread was built on Python objects, so only that program can run it.")
         if not identity_of(journal.workspace):
@@ -24,9 +34,16 @@ class Roles:
         self.has_own_worker = bool(options.worker or settings.worker_command)
         self.choice: Choice | None = None
         """The model that was chosen because none was set."""
-        working, inspecting = sandboxes(settings, root, journal.details["git_dirs"], key)
-        self.shells = {"worker": Shell(working), "judge": Shell(inspecting), "refiner": Shell(inspecting)}
-        helper = self.shells["worker"].start()
+        self.scratch_folder = folder / "scratch"
+        remove(self.scratch_folder)  # what a crash left
+        self.out_of_sight = threading.Lock()
+        """A hidden check holds it, and so does a command of the refiner's, which could see the check's processes."""
+        self._git_dirs, self._has_agent = journal.details["git_dirs"], bool(options.worker)
+        self._concealed_for: str | None = None
+        sandbox, self._caches = workers_sandbox(settings, root, self._git_dirs, key)
+        self.shell = Shell(sandbox)
+        """The worker's."""
+        helper = self.shell.start()
         try:
             self.models = self._models(options, settings, redact)
             helper.wait_until_ready()
@@ -43,11 +60,36 @@ class Roles:
         fallback = options.models.get("fallback_model") or settings.fallback_model
         return {role: Role(role, model or default, fallback, settings, redact) for role, model in named.items()}
 
+    def scratch(self, *, for_hidden_check: bool = False) -> Scratch:
+        return Scratch(self.shell.sandbox, self.scratch_folder, None if for_hidden_check else self._caches.writable)
+
+    def conceal(self, goal: Goal, files: GoalFiles) -> None:
+        """From every command that starts from now on. What an ended goal hid stays hidden until the next one."""
+        if self._concealed_for == goal["id"]:
+            return
+        concealed = files.concealed()
+        if is_open(goal):
+            self.refuse_to_conceal(concealed)
+        if concealed != self.shell.sandbox.concealed:
+            self.shell.close()
+            self.shell = Shell(replace(self.shell.sandbox, concealed=concealed))
+            self.shell.start().wait_until_ready()
+        self._concealed_for = goal["id"]
+
+    def refuse_to_conceal(self, concealed: Concealed) -> None:
+        """Raises Refused if the worker could not be kept from it."""
+        sandbox = self.shell.sandbox
+        if concealed and not sandbox.settings.sandbox:
+            raise Refused("Nothing can be hidden from the worker with sandbox=off. Set sandbox=on, or hide nothing.")
+        if concealed and self._has_agent:
+            raise Refused("Nothing can be hidden from worker=, which runs outside the sandbox. Use worker_command.")
+        reachable = [*sandbox.writable, sandbox.temp, *sandbox.settings.allow_read]
+        refuse_unhideable(concealed.paths, sandbox.root, self._git_dirs, reachable)
+
     def unenforceable(self) -> dict[str, str]:
         if self.has_own_worker:
             return dict.fromkeys(("max_tokens", "max_cost"), "your own worker's requests cannot be metered.")
         return {name: why for model in self.models.values() for name, why in model.unenforceable().items()}
 
     def close(self) -> None:
-        for shell in self.shells.values():
-            shell.close()
+        self.shell.close()

@@ -13,7 +13,7 @@ from goalgraph.halt import Halt
 from goalgraph.models.meter import Meter
 from goalgraph.models.model import Caller
 from goalgraph.rules.errors import StorageError
-from goalgraph.rules.goal import Effect, Goal, is_live, is_open, stopped
+from goalgraph.rules.goal import CheckRun, Effect, Goal, is_live, is_open, stopped
 from goalgraph.rules.position import question_of
 from goalgraph.rules.questions import Question
 from goalgraph.rules.tamper import Change
@@ -22,8 +22,8 @@ from goalgraph.runtime.account import Account, Clock
 from goalgraph.runtime.attach import attach, recover
 from goalgraph.runtime.notify import notify
 from goalgraph.runtime.options import GraphOptions
-from goalgraph.runtime.refinement import Refinement
 from goalgraph.runtime.roles import Roles
+from goalgraph.runtime.side_work import SideWork, Written, wording_of
 from goalgraph.runtime.watch import Watch
 from goalgraph.settings import Settings
 from goalgraph.store.database import Database, Lease
@@ -33,8 +33,10 @@ from goalgraph.store.transcript import Entry, Kind, new_id
 from goalgraph.tools.event_loop import EventLoop
 from goalgraph.tools.tool import PlanState, ToolContext
 from goalgraph.tracking.history import History
+from goalgraph.tracking.review import Review
 from goalgraph.workspace.jobs import Jobs
 from goalgraph.workspace.sandbox import temp_folder
+from goalgraph.workspace.shell import Shell
 
 Event = dict[str, Any]
 
@@ -84,7 +86,10 @@ class Run:
         self.control = control
         self.thread_id = thread_ref.thread_id
         self.redact = options.redactor()
-        self.refinement = Refinement()
+        self.refinement = SideWork[Written](wording_of)
+        self.baseline = SideWork[dict[str, CheckRun]](lambda goal: goal["id"], changes_files=True)
+        self.pages: dict[str, str] = {}
+        """The cited sources that were fetched, by URL."""
         self.executor = ThreadPoolExecutor(max_workers=1)
         self.unknown: dict[str, Effect] = {}
         self.examination: Examination | None = None
@@ -98,6 +103,7 @@ class Run:
         self._thread_ref = thread_ref
         self._lease = lease
         self._roles: Roles | None = None
+        self._review: Review | None = None
         self._accounts: dict[str, Account] = {}
         self._published: tuple[Goal | None, Question | None, list[str]] | None = None
         self.is_working = False
@@ -120,7 +126,7 @@ class Run:
     def roles(self) -> Roles:
         """Raises Refused if the thread cannot work as it is set up."""
         if not self._roles:
-            self._roles = Roles(self.options, self.settings, self.journal, self.redact)
+            self._roles = Roles(self.options, self.settings, self.journal, self.redact, self.folder)
             self.journal.details["unenforceable"] = self._roles.unenforceable()
             if choice := self._roles.choice:  # or a key that is set later would move the thread to another provider
                 self.journal.details["settings"]["ambient"]["model"] = choice.model
@@ -129,8 +135,20 @@ class Run:
 
     def get_ready(self, goal: Goal | None) -> None:
         """Raises Refused if this goal cannot be worked on."""
-        if self.roles and goal:
+        if self.roles and goal and is_open(goal):
             self.journal.refuse_unenforceable(goal)
+        if goal:
+            self.roles.conceal(goal, self.history.files_of(goal))
+
+    def review(self, goal: Goal) -> Review:
+        """The same one for as long as the goal's start stays the same."""
+        if not self._review or self._review.baseline is not self.history.baseline(goal):
+            self._review = Review(self.history, goal)
+        return self._review
+
+    def abandon_side_work(self) -> None:
+        self.refinement.abandon()
+        self.baseline.abandon()
 
     def resolve_unknown_effects(self) -> None:
         self.journal.discard(list(self.unknown))
@@ -158,14 +176,18 @@ class Run:
 
         return Caller(meter, stop, back_off)
 
-    def tool_context(self, role: str, halt: Halt, plan: PlanState | None = None) -> ToolContext:
+    def tool_context(
+        self, role: str, halt: Halt, plan: PlanState | None = None, shell: Shell | None = None
+    ) -> ToolContext:
+        """Every role but the worker brings a scratch copy's shell."""
+        assert shell or role == "worker"
         return ToolContext(
             role=role,
             root=self.journal.workspace,
             folder=self.folder,
             settings=self.settings,
             halt=halt,
-            shell=self.roles.shells[role],
+            shell=shell or self.roles.shell,
             jobs=self.jobs,
             transcript=self.journal.transcript,
             redact=self.redact,
@@ -218,7 +240,7 @@ class Run:
             self.tell("A notification could not be sent. Check the `notify` setting.")
 
     def _wind_down(self, cleanup: ExitStack, goal: Goal | None) -> None:
-        self.refinement.abandon()
+        self.abandon_side_work()
         self.watch.close()
         if self._roles:
             self._roles.close()

@@ -13,6 +13,7 @@ from goalgraph.rules.describe import show_question
 from goalgraph.rules.goal import Goal, Limit, is_open, open_items
 from goalgraph.rules.position import Activity, Judging, Parked, Position, activity_of, question_of, resting, working
 from goalgraph.rules.questions import Question, with_choice
+from goalgraph.rules.text import clip
 from goalgraph.rules.thread import new_thread
 from goalgraph.rules.turn import Turn, interjected, new_turn
 from goalgraph.rules.upgrade import upgrade
@@ -20,6 +21,8 @@ from goalgraph.runtime.run import Run
 from goalgraph.store.ledger import total_usage
 from goalgraph.store.transcript import CallEntry, Entry, Kind, new_id
 from goalgraph.tools.tool import Result
+
+_CLOSING_CHARS = 10_000
 
 
 class Step:
@@ -93,7 +96,8 @@ class Step:
 
     def end_turn(self, reply: str, last_chance: Limit | None = None) -> None:
         if goal := self.open_goal:
-            self.goal = with_choice(goal, reply) | {"turns_used": goal["turns_used"] + 1}
+            closing_words = clip(reply.strip(), _CLOSING_CHARS)
+            self.goal = with_choice(goal, reply) | {"turns_used": goal["turns_used"] + 1, "last_reply": closing_words}
             self.position = Judging(at="judging", turn=self.turn, last_chance=last_chance)
         else:
             self.position = resting()

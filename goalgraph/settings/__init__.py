@@ -77,6 +77,9 @@ class Settings:
     )
     judge_steps: int = setting(20, parse_count, "Model calls that one judgment or refinement may spend looking.")
     check_timeout: float = setting(1800.0, parse_seconds, "How long one check may run.")
+    baseline_timeout: float = setting(
+        60.0, parse_seconds, "How long a check may run before the work; 0 skips that run."
+    )
     attended: bool = setting(False, parse_switch, "A person is there for questions. On in chat, the page and Studio.")
     question_interval: float = setting(3600.0, parse_seconds, "The least time between two questions.")
     notify: tuple[str, ...] = setting((), parse_list, "Apprise URLs that are told of each park and stop.")

@@ -45,6 +45,7 @@ CATALOG = (
     Listing(web.web_search, _ALL, _ONLINE),
     Listing(web.web_fetch, _ALL, _ONLINE),
     Listing(commands.inspecting_bash, _INSPECTORS, _CONFINED),
+    Listing(reading.diff, ["judge"]),
     Listing(searching.search_calls, ["judge"]),
     Listing(commands.wait, _WORKER),
     Listing(commands.kill, _WORKER),

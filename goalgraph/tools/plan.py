@@ -15,8 +15,9 @@ _MAX_TODOS = 100
 
 
 @tool(effect="plans")
-def update_goal(context: ToolContext, status: Literal["complete", "blocked"], reason: str = "") -> str:
-    """Claim the goal as complete, or report a blocker that leaves no independent work."""
+def update_goal(context: ToolContext, status: Literal["complete", "blocked", "impossible"], reason: str = "") -> str:
+    """Claim the goal as complete, report a blocker that leaves no independent work, or call it impossible because
+    its tests contradict the task."""
     plan, goal, turn = _working(context)
     if status == "complete":
         if still_open := [todo["id"] for todo in goal["todos"] if not todo["done"]]:
@@ -24,7 +25,10 @@ def update_goal(context: ToolContext, status: Literal["complete", "blocked"], re
         plan.turn = turn | {"reported": "complete"}
         return "Noted as a candidate. End your turn with your reply, and the judge will check it."
     if not reason.strip():
-        raise Refused("Give the blocker as `reason`.")
+        raise Refused(f"Give the {'blocker' if status == 'blocked' else 'contradiction'} as `reason`.")
+    if status == "impossible":
+        plan.turn = turn | {"reported": "impossible", "contradiction": reason.strip()}
+        return "Noted. End your turn, and say what you did. The judge will look, and the user will be asked."
     plan.goal, reports = report_blocker(goal, reason.strip())
     if reports < BLOCKER_REPORTS:
         raise Refused(

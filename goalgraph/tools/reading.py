@@ -1,4 +1,4 @@
-"""`read` and `list`."""
+"""`read`, `list`, and the judge's `diff`."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ from goalgraph.rules.goal import Evidence
 from goalgraph.rules.markers import UNREADABLE
 from goalgraph.tools.seen import SeenFiles
 from goalgraph.tools.tool import MAX_RESULT_CHARS, Result, ToolContext, tool
-from goalgraph.workspace.files import Text, decode, inside
+from goalgraph.workspace.files import Text, decode, file_digest, inside
 
 MAX_TEXT_BYTES = 50_000_000
 _LONGEST_LINE = 4_000
@@ -88,7 +88,20 @@ def read(
         page = _Page(f"A binary file of {len(data):,} bytes.", 1, 1, 1)
     if context.role == "worker":
         SeenFiles(context).note_read(file, data, encoding, range(page.first, page.last + 1), page.total)
-    return Result(page.text + (encoding_note(text, data) if text else ""), looks=looks)
+    return Result(page.text + (encoding_note(text, data) if text else ""), looks=looks if text else ())
+
+
+@tool()
+def diff(context: ToolContext, path: str = ".", offset: NonNegativeInt = 1) -> Result:
+    """Show what the goal changed in a file or folder, from line `offset` of the diff."""
+    assert context.diff_of
+    name = os.path.relpath(os.path.join(context.root, path), context.root)
+    patch = context.diff_of(name)
+    if not patch:
+        raise Refused(f"The goal has changed nothing in {path}.")
+    sha256 = file_digest(os.path.join(context.root, name))
+    look = Evidence(kind="diff", ref=name, digest=digest(patch), files={name: sha256} if sha256 else {})
+    return Result(_page(patch, offset, 0).text, looks=[look] if "\n@@" in patch else ())
 
 
 def _recorded(context: ToolContext, record_id: str) -> str:

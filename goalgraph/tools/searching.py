@@ -95,7 +95,7 @@ def search_calls(context: ToolContext, pattern: str) -> Result:
         if len(found) >= _MAX_CALLS:
             break
     shown = clip("\n\n".join(found.values()), MAX_RESULT_CHARS) or NO_MATCHES
-    cited = {**found, pattern: shown}
+    cited = {pattern: shown, **found}
     return Result(
         shown, looks=[Evidence(kind="call", ref=ref, digest=digest(it), files={}) for ref, it in cited.items()]
     )

@@ -61,6 +61,8 @@ class ToolContext:
     redact: Redactor
     event_loop: EventLoop
     plan: PlanState | None = None
+    diff_of: Callable[[str], str] | None = None
+    """The goal's changes below a path. Only the judge has it."""
     record_id: str = ""
     call_id: str = ""
     answers: Sequence[Any] = ()

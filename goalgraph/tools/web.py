@@ -39,11 +39,16 @@ def web_search(context: ToolContext, query: str) -> Result:
 @tool(effect="reaches out")
 def web_fetch(context: ToolContext, url: str) -> Result:
     """Read a web page."""
-    answer = call_tavily(context.settings, context.halt, lambda client: client.extract(url))
+    page = fetch(context.settings, context.halt, url)
+    return Result(context.head_and_tail(page), looks=[Evidence(kind="web", ref=url, digest=digest(page), files={})])
+
+
+def fetch(settings: Settings, halt: Halt, url: str) -> str:
+    answer = call_tavily(settings, halt, lambda client: client.extract(url))
     if not answer["results"] or not (page := answer["results"][0].get("raw_content")):
         cause = next((failure.get("error") for failure in answer["failed_results"]), "it has no text")
         raise Refused(f"Could not fetch {url}: {cause}")
-    return Result(context.head_and_tail(page), looks=[Evidence(kind="web", ref=url, digest=digest(page), files={})])
+    return str(page)
 
 
 def call_tavily(settings: Settings, halt: Halt, request: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from goalgraph.rules.errors import StorageError
 from goalgraph.rules.tamper import Change
 from goalgraph.tracking.following import Following
+from goalgraph.tracking.ignoring import FixedRules
 from goalgraph.tracking.scan import Found, Manifest, changes_between
 from goalgraph.workspace.files import write_atomically
 from goalgraph.workspace.folders import split
@@ -19,6 +20,7 @@ class Baseline(NamedTuple):
     manifest: Manifest
     by_name_only: dict[str, list[str]]
     private: list[str]
+    ignore_rules: FixedRules
 
     @classmethod
     def load(cls, file: Path) -> "Baseline":
@@ -30,14 +32,18 @@ class Baseline(NamedTuple):
                 "could go unseen. Restore that folder, or set the goal again."
             ) from None
         manifest = {path: Found(tuple(stamp), digest) for path, (stamp, digest) in stored.items()}
-        by_name_only, private = rest or ({}, [])
-        return cls(scanned_at, manifest, by_name_only, private)
+        by_name_only, private = rest[:2] or ({}, [])  # earlier formats stored less
+        return cls(scanned_at, manifest, by_name_only, private, FixedRules(*rest[2]) if rest[2:] else FixedRules())
 
     def save(self, file: Path) -> None:
         write_atomically(file, json.dumps(self).encode(), 0o600)
 
     def was_read(self, path: str) -> bool:
         return path in self.manifest and not self.manifest[path].digest.startswith("~")
+
+    def has(self, path: str) -> bool:
+        folder, name = split(path)
+        return path in self.manifest or name in self.by_name_only.get(folder, ())
 
     def changes(self, manifest: Manifest, following: Following) -> list[Change]:
         """A file that has been followed only since later is unchanged if its change time is older than the goal."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from goalgraph.rules.text import storable
 from goalgraph.tracking.authors import Claim, Label, StoredClaim
 from goalgraph.tracking.baseline import Baseline
 from goalgraph.tracking.contents import Contents, TooLarge, only_changing, select
+from goalgraph.tracking.goal_files import GoalFiles
 from goalgraph.tracking.repositories import Refs, Repositories
 from goalgraph.tracking.scan import Found, Manifest, Scanner
 from goalgraph.tracking.snapshots import Logged, Snapshots
@@ -39,6 +41,8 @@ class Moment(NamedTuple):
 
 
 class History:
+    """The checks' first run uses it beside the step, so scans and snapshots take turns."""
+
     def __init__(self, root: str, git_dirs: Sequence[str], thread_folder: Path) -> None:
         self.scanner = Scanner(root, git_dirs)
         self.snapshots = Snapshots(thread_folder, self.scanner)
@@ -54,11 +58,19 @@ class History:
         self._baselines: dict[str, Baseline] = {}
         self._recorded: tuple[Moment, int] | None = None
         self._has_scanned = False
+        self._in_use = threading.RLock()
 
     def begin(self, goal: Goal, halt: Halt) -> bool:
         """Record the workspace before the goal, unless that is done. Returns whether snapshots are on."""
-        if self.has_begun(goal):
-            return True
+        return self.has_begun(goal) or self._take_baseline(goal, halt)
+
+    def begin_anew(self, goal: Goal, halt: Halt) -> None:
+        """What has changed up to the last scan was there before the goal, after all."""
+        with self._in_use:
+            if self.changes(goal, self.scanner.last):
+                self._take_baseline(goal, halt)
+
+    def _take_baseline(self, goal: Goal, halt: Halt) -> bool:
         if self.claim.get():
             self.record(None, halt)
         started, following, watched = time.time_ns(), self.scanner.following, watched_by(goal)
@@ -72,20 +84,27 @@ class History:
         unheld = contents.left_out if contents else manifest
         small = [path for path in unheld if manifest[path].size <= MAX_DIFFED_BYTES and path in watched]
         self.snapshots.keep(small[:_MAX_KEPT_FILES], halt)
-        baseline = Baseline(started, manifest, following.by_name_only(), sorted(following.private))
+        baseline = Baseline(
+            started, manifest, following.by_name_only(), sorted(following.private), following.rules.fixed()
+        )
         baseline.save(self._baseline_file(goal))
         self._baselines = {goal["id"]: baseline}
         self._recorded = (Moment(manifest, following.listings, contents), following.version)
         return bool(contents)
 
     def scan(self, goal: Goal | None, halt: Halt) -> Manifest:
-        self._follow_what_is_held(halt)
-        if not goal or not (goal["id"] in self._baselines or self.has_begun(goal)):
-            return self.scanner.scan(watched_by(goal), halt)
-        return self.scanner.scan(watched_by(goal), halt, self.baseline(goal).was_read)
+        with self._in_use:
+            self._follow_what_is_held(halt)
+            if not goal or not (goal["id"] in self._baselines or self.has_begun(goal)):
+                return self.scanner.scan(watched_by(goal), halt)
+            return self.scanner.scan(watched_by(goal), halt, self.baseline(goal).was_read)
 
     def record(self, goal: Goal | None, halt: Halt, claim: Claim | None = None) -> Moment:
         """Snapshot what has changed. It is somebody else's, apart from what this claim or the stored one covers."""
+        with self._in_use:
+            return self._record(goal, halt, claim)
+
+    def _record(self, goal: Goal | None, halt: Halt, claim: Claim | None) -> Moment:
         has_jobs = os.access(self._jobs_folder, os.F_OK) and bool(self._jobs.running())
         claim = claim or self.claim.get()
         following, manifest = self.scanner.following, self.scan(goal, halt)
@@ -113,6 +132,13 @@ class History:
         changes = self.baseline(goal).changes(manifest, self.scanner.following)
         return [it._replace(path=storable(it.path)) for it in changes]
 
+    def earlier_contents(self, goal: Goal, paths: Sequence[str], halt: Halt) -> list[bytes | None]:
+        """As they were before the goal; None for a file that was not there, or was not kept."""
+        baseline = self.baseline(goal)
+        return self.snapshots.blobs(
+            [baseline.manifest[it].digest if baseline.was_read(it) else "0" for it in paths], halt
+        )
+
     def start_of(self, goal: Goal, log: Sequence[Logged]) -> int:
         """The place in the log of the snapshot before the goal."""
         starts = [place for place, it in enumerate(log) if Label.parse(it.label) == (goal["id"], 0, "start")]
@@ -126,6 +152,9 @@ class History:
         if not contents:
             raise Refused(SNAPSHOTS_OFF)
         return contents
+
+    def files_of(self, goal: Goal) -> GoalFiles:
+        return GoalFiles(self._folder, goal)
 
     def has_begun(self, goal: Goal) -> bool:
         return self._baseline_file(goal).exists()

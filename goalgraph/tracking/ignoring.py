@@ -5,13 +5,26 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import NamedTuple
 
 from goalgraph.halt import Halt
+from goalgraph.rules.tamper import matcher
 from goalgraph.workspace.folders import Listings, split
 from goalgraph.workspace.git import make_bare_repository, run_git
 
 Names = Mapping[str, Collection[str]]
 """Files' names, by their folder."""
+
+
+class FixedRules(NamedTuple):
+    """The rules of one moment, which no later change to an ignore file moves."""
+
+    prefix: str = ""
+    """The workspace's path below the folder that the rules are written for."""
+    rules: Sequence[str] = ()
+
+    def ignore(self, path: str) -> bool:
+        return matcher(self.rules)(self.prefix + path)
 
 
 class IgnoreRules:
@@ -72,6 +85,17 @@ class IgnoreRules:
                     ignored[folder].discard(name)
         return ignored
 
+    def fixed(self) -> FixedRules:
+        prefix = "" if self._root == self._top else f"{self._root.relative_to(self._top)}/"
+        outer, inner = os.fsdecode(self._excludes()).splitlines(), list[str]()
+        for source in sorted((it for it in self._stamps if self._sources[it] is None), key=len):
+            folder = Path(source).parent
+            governed = "" if folder == self._top else f"/{folder.relative_to(self._top)}/"
+            (inner if folder.is_relative_to(self._root) else outer).extend(_rules_in(source, governed))
+        if prefix and matcher(outer)(prefix):
+            outer = []  # rules that ignore the whole workspace say nothing about it
+        return FixedRules(prefix, [*outer, *inner])
+
     def _find_sources(self, listings: Listings, halt: Halt) -> dict[str, str | None]:
         if self._global_files is None and any(listing.files for listing in listings.values()):
             self._global_files = self._find_global_files(halt)
@@ -100,9 +124,8 @@ class IgnoreRules:
         rules = []
         for source in self._stamps:
             governed = self._sources[source]
-            if governed is not None and os.path.isfile(source):
-                lines = os.fsdecode(Path(source).read_bytes()).removeprefix("\ufeff").splitlines()
-                rules += [_within(governed, line) for line in lines if line.strip() and not line.startswith("#")]
+            if governed is not None:
+                rules += _rules_in(source, governed)
         return os.fsencode("\n".join(rules))
 
     def _tracked(self, halt: Halt) -> list[str]:
@@ -111,6 +134,14 @@ class IgnoreRules:
             return []
         git = [f"--git-dir={self._git_dirs[0]}", f"--work-tree={self._top}", "-c", "core.fsmonitor=false"]
         return os.fsdecode(run_git(*git, "ls-files", "-z", cwd=self._root, accept=(0, 128), halt=halt)).split("\0")
+
+
+def _rules_in(source: str, folder: str) -> list[str]:
+    """A file's rules for this folder, as the top folder would spell them."""
+    if not os.path.isfile(source):
+        return []
+    lines = os.fsdecode(Path(source).read_bytes()).removeprefix("\ufeff").splitlines()
+    return [_within(folder, line) for line in lines if line.strip() and not line.startswith("#")]
 
 
 def _within(folder: str, rule: str) -> str:

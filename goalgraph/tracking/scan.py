@@ -51,6 +51,14 @@ def content_of(location: str) -> bytes:
         return file.read()
 
 
+def stamp_of(location: str) -> Stamp:
+    try:
+        status = os.lstat(location)
+    except OSError:
+        return 0, 0, 0, 0
+    return status.st_mode, status.st_size, status.st_ino, status.st_ctime_ns
+
+
 def stand_in_digest(stamp: Stamp) -> str:
     return "~{}:{}:{}:{}".format(*stamp)
 
@@ -122,12 +130,7 @@ class Scanner:
         for number, (path, location) in enumerate(locations.items()):
             if not number % 1000:
                 halt.check()
-            try:
-                status = os.lstat(location)
-                stamp = (status.st_mode, status.st_size, status.st_ino, status.st_ctime_ns)
-            except OSError:
-                stamp = (0, 0, 0, 0)
-            found = last.get(path)
+            stamp, found = stamp_of(location), last.get(path)
             if found and found[0] == stamp and path not in self._unsettled:
                 continue
             if stat.S_ISREG(stamp[0]) or stat.S_ISLNK(stamp[0]):

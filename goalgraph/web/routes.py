@@ -21,7 +21,6 @@ from goalgraph.rules.commands import COMMANDS, CONTROLS
 from goalgraph.rules.errors import GoalError, Refused
 from goalgraph.rules.goal import Goal, is_open
 from goalgraph.rules.limits import show_limits
-from goalgraph.rules.report import report
 from goalgraph.rules.text import clip, one_line, some
 from goalgraph.service import Service
 from goalgraph.store.journal import Journal
@@ -48,6 +47,8 @@ class Start(BaseModel, extra="forbid"):
     checks: list[str] = []
     criteria: list[str] = []
     protect: list[str] = []
+    hidden_checks: list[str] = []
+    hide: list[str] = []
     limits: dict[str, str] = {}
 
 
@@ -146,7 +147,7 @@ class Routes:
         return PlainTextResponse(clip(patch_without_secrets(patch, self._service.redactor(journal)), _MAX_DIFF_CHARS))
 
     def report(self, request: Request) -> Response:
-        return PlainTextResponse(report(self._goal(request)))
+        return PlainTextResponse(self._service.report(self._journal(request), self._goal(request)))
 
     def _journal(self, request: Request) -> Journal:
         return self._service.find(request.query_params.get("thread", ""))

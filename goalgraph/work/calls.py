@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from langgraph.errors import GraphInterrupt
 
+from goalgraph.judging.baseline import wait_for_baseline
 from goalgraph.models.messages import Call
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.evidence import digest
@@ -80,6 +81,7 @@ def _run(step: Step, call: Call, tool: Tool, context: ToolContext, *, was_edited
         return None
     if not tool.has_effects:
         return _noting_the_edit(call, tool.run(context, call), was_edited)
+    wait_for_baseline(step)
     target = target_digest(context.root, call.arguments) if tool.effect == "writes a file" else None
     file = str(call.arguments.get("path")) if target else None
     with recorded_effect(step, "worker", file) as losses, unknown_if_abandoned(step, call, target):

@@ -1,4 +1,4 @@
-"""A script: `confine.py RULES_AS_JSON PROGRAM…` confines itself, then becomes the program.
+"""A script: `confine.py PROGRAM…` confines itself by the rules in its environment, then becomes the program.
 
 The only user of nono-py, which applies Landlock on Linux and Seatbelt on macOS. On Linux, files are hidden later, for
 each command, by `read_layer`.
@@ -11,6 +11,9 @@ from importlib.util import find_spec, module_from_spec
 
 NO_SANDBOX = 78
 """The exit code that tells a failure to confine from a failure of the program."""
+RULES = "GOALGRAPH_SANDBOX_RULES"
+"""A variable, since every process can read another's arguments."""
+SEMAPHORES = "/dev/shm"
 
 _PR_CAPBSET_DROP = 24
 _SYS_PTRACE, _SYS_ADMIN, _PERFMON = 19, 21, 38
@@ -23,6 +26,25 @@ def drop_insight() -> None:
 
         for capability in (_SYS_PTRACE, _SYS_ADMIN, _PERFMON):
             ctypes.CDLL(None).prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
+
+
+def change_the_view(folders: list[str], processes: list[str], own_semaphores: bool) -> list[str]:
+    """Cover the folders where that is possible, and the processes in any case. Returns what may now be written."""
+    if not (folders or processes or own_semaphores):
+        return []
+    from goalgraph.workspace import mounts
+
+    if mounts.enter_own_view():
+        semaphores = [SEMAPHORES] * own_semaphores
+        for folder in (*folders, *processes, *semaphores):
+            mounts.cover(folder)
+        return semaphores
+    if processes:
+        sys.exit(
+            "a hidden check stands in the arguments of the program that started goalgraph, where the worker could "
+            "read it on this system. Put the command in a file under a hidden path, and pass: --hidden-check @FILE"
+        )
+    return []
 
 
 def seatbelt_rules(hidden: list[str], shown: list[str]) -> list[str]:
@@ -74,7 +96,8 @@ def insist_on_no_network() -> None:
 
 if __name__ == "__main__":
     try:
-        rules = json.loads(sys.argv[1])
+        rules = json.loads(os.environ.pop(RULES))
+        rules["writable"] += change_the_view(**rules.pop("view"))
         drop_insight()
         confine(**rules)
         if not rules["network"]:
@@ -82,4 +105,4 @@ if __name__ == "__main__":
     except Exception as failure:
         print(f"{type(failure).__name__}: {failure}", file=sys.stderr)
         sys.exit(NO_SANDBOX)
-    os.execv(sys.argv[2], sys.argv[2:])
+    os.execv(sys.argv[1], sys.argv[1:])

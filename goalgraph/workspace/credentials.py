@@ -3,13 +3,15 @@
 import os
 import pwd
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cache, reduce
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+
+from goalgraph.workspace.folders import entries_of
 
 _STORES = """
     ~/.ssh ~/.gnupg ~/.netrc ~/_netrc ~/.authinfo ~/.git-credentials ~/.password-store ~/.env ~/.secrets ~/.pgpass
@@ -105,7 +107,9 @@ def find_hidden(ours: Sequence[str], allow_read: Sequence[str]) -> Hidden:
             paths.append(store)
         elif _can_be_a_store(store, homes):
             exceptions += _public_files(store, public.split())
-            targets = [path for path in _link_targets(store) if not is_within(path, exceptions)]
+            # Deeper in our own folder lie scratch copies, whose links lead all over the machine.
+            entries = entries_of(store) if store in ours else _shallowest_first(store)
+            targets = [path for path in _link_targets(entries) if not is_within(path, exceptions)]
             paths += [store, *(path for path in targets if _can_be_a_store(path, homes))]
     return Hidden(list(dict.fromkeys(paths)), exceptions)
 
@@ -169,9 +173,9 @@ def _public_files(store: str, globs: Sequence[str]) -> Iterator[str]:
                 yield os.path.realpath(os.path.join(store, name))
 
 
-def _link_targets(store: str) -> Iterator[str]:
+def _link_targets(entries: Iterable[os.DirEntry[str]]) -> Iterator[str]:
     """Managers of dotfiles keep the files elsewhere, and leave links in the store."""
-    for entry in islice(_shallowest_first(store), _MOST_ENTRIES):
+    for entry in islice(entries, _MOST_ENTRIES):
         if entry.is_symlink() and os.path.exists(entry):
             yield os.path.realpath(entry)
 
@@ -179,8 +183,7 @@ def _link_targets(store: str) -> Iterator[str]:
 def _shallowest_first(store: str) -> Iterator[os.DirEntry[str]]:
     folders = [store]
     while folders:
-        with suppress(OSError), os.scandir(folders.pop(0)) as entries:
-            for entry in entries:
-                yield entry
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
+        for entry in entries_of(folders.pop(0)):
+            yield entry
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)

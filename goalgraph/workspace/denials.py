@@ -133,9 +133,11 @@ def _denied_paths(sandbox: Sandbox, command: str, code: int | None, output: str)
         paths = [_resolved(name, folder) for name in names]
         paths = [path for path in paths if _is_on_the_disk(path, line)]
         stores = [store for store in map(hidden.store_of, paths) if store]
-        if stores and not _is_a_denied_write(sandbox, line, paths):
+        if any(is_within(path, sandbox.concealed.paths) for path in paths):
+            yield "The user has hidden that path for this goal."
+        elif stores and not _is_a_denied_write(sandbox, line, paths):
             yield _store_note(stores[0])
-        elif code != _NOT_EXECUTABLE and sandbox.writable:
+        elif code != _NOT_EXECUTABLE and not sandbox.original:
             yield from _write_notes(sandbox, hidden, paths)
 
 

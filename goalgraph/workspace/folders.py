@@ -96,16 +96,20 @@ def split(path: str) -> tuple[str, str]:
     return folder + slash, name
 
 
+def entries_of(folder: str) -> list[os.DirEntry[str]]:
+    """None of one that is gone, or cannot be listed."""
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
+
+
 def walk(folder: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Everything but folders, by relative path. Links are not followed; caches and dependency folders are left out."""
     pending = [(folder, prefix)]
     while pending:
         folder, prefix = pending.pop()
-        try:
-            entries = list(os.scandir(folder))
-        except OSError:
-            continue
-        for entry in entries:
+        for entry in entries_of(folder):
             if not entry.is_dir(follow_symlinks=False):
                 yield prefix + entry.name, entry
             elif not _is_cache(entry):

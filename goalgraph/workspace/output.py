@@ -39,6 +39,13 @@ class Output:
         if self._file:
             self._file.close()
 
+    def kept(self) -> str:
+        """All that was kept of it, with its secrets. After `close`."""
+        if not (self._spill and self._file):
+            return self._head.decode(errors="replace")
+        end = b"\n" + self._tail if self.size > KEPT_BYTES else b""
+        return (self._spill.read_bytes() + end).decode(errors="replace")
+
     def text(self, redact: Redactor) -> str:
         if not self.is_cut:
             return redact.in_bytes(self._head).decode(errors="replace")

@@ -15,14 +15,14 @@ import platformdirs
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.text import one_line
 from goalgraph.settings import Settings, config_file
-from goalgraph.workspace.confine import NO_SANDBOX
+from goalgraph.workspace.confine import NO_SANDBOX, RULES, SEMAPHORES
 from goalgraph.workspace.credentials import Hidden, find_hidden, is_within
+from goalgraph.workspace.hiding import Concealed
 from goalgraph.workspace.substitutes import with_substitutes
 from goalgraph.workspace.temp import private_folder, short_name
 from goalgraph.workspace.toolchains import Caches, prepare_caches, scratch_variables
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx", "/dev/pts")
-_SEMAPHORES = "/dev/shm"
 _PROCESSES = "/proc"
 """Chromium's own sandbox writes its user map here. Root is not let in, since it could set the kernel's parameters."""
 
@@ -35,8 +35,13 @@ class Sandbox:
     temp: str
     settings: Settings
     writable: Sequence[str] = ()
-    """What may be written besides `temp`. It is empty for the roles that only inspect."""
+    """What may be written besides `temp`."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    concealed: Concealed = field(default_factory=Concealed)
+    original: str | None = None
+    """The workspace, if `root` is a scratch copy of it."""
+    own_semaphores: bool = False
+    """Whether it must leave nothing in the shared /dev/shm. It then gets one of its own, or none."""
 
     @property
     def all_writable(self) -> list[str]:
@@ -54,28 +59,41 @@ class Sandbox:
         writable = [self.root, *self.all_writable, *self.settings.allow_write]
         paths = [path for path in paths if not is_within(path, writable) or os.path.exists(path)]
         paths = [path for path in paths if not is_within(path, [self.root, self.temp])]
-        return Hidden(paths, [*exceptions, self.root, self.temp])
+        return Hidden([*paths, *self.concealed.paths], [*exceptions, self.root, self.temp])
 
     def start_helper(self, mode: str, descriptor: int, **streams: Any) -> subprocess.Popen[bytes]:
         here = Path(__file__).parent
         command = [sys.executable, "-I", "-S", str(here / "helper.py"), mode, str(descriptor)]
         withheld = self.settings.withheld_variables()
-        environment = {name: value for name, value in os.environ.items() if name not in withheld}
+        withheld += [name for name, value in os.environ.items() if self.concealed.is_told_by(value)]
+        environment = {name: value for name, value in (os.environ | self.variables).items() if name not in withheld}
         try:
             if self.settings.sandbox:
                 hidden = self.hidden()
-                rules = {"hidden": hidden.paths, "shown": hidden.exceptions, "network": self.settings.network}
-                rules["writable"] = self.all_writable
-                command = [sys.executable, "-P", str(here / "confine.py"), json.dumps(rules), *command]
-                environment |= {**scratch_variables(self.temp), **self.variables}
+                command = [sys.executable, "-P", str(here / "confine.py"), *command]
+                environment |= {**scratch_variables(self.temp), RULES: json.dumps(self._rules(hidden))}
                 environment = with_substitutes(environment, hidden, self.temp)
-            environment = _without_own_python(environment, self.root)
+            environment = _without_own_python(environment, self.original or self.root)
             environment |= {"TMPDIR": short_name(self.temp), "PWD": self.root, "GIT_TERMINAL_PROMPT": "0"}
             return subprocess.Popen(
                 command, cwd=self.root, env=environment, pass_fds=[descriptor], start_new_session=True, **streams
             )
         except OSError as failure:
             raise Refused(f"Commands cannot be run: {failure}") from None
+
+    def _rules(self, hidden: Hidden) -> dict[str, Any]:
+        """As `confine` takes them."""
+        return {
+            "writable": self.all_writable,
+            "hidden": hidden.paths,
+            "shown": hidden.exceptions,
+            "network": self.settings.network,
+            "view": {
+                "folders": self.concealed.paths,
+                "processes": self.concealed.telling_processes(),
+                "own_semaphores": self.own_semaphores,
+            },
+        }
 
     def failed_start(self, code: int, complaints: str) -> Refused:
         """This is the refusal for a helper that exited before it was ready, made from what it printed."""
@@ -108,21 +126,17 @@ def own_paths(settings: Settings) -> list[str]:
     return [os.path.realpath(path) for path in (Path(settings.home), config_file(), *usual)]
 
 
-def sandboxes(settings: Settings, root: str, git_dirs: Sequence[str], key: str) -> tuple[Sandbox, Sandbox]:
-    """The first is the worker's, and the second is for the roles that only inspect."""
+def workers_sandbox(settings: Settings, root: str, git_dirs: Sequence[str], key: str) -> tuple[Sandbox, Caches]:
+    """With the tools' caches among what it may write."""
     refuse_unenforceable(settings)
     granted = [root, *git_dirs, *settings.allow_write]
     caches = prepare_caches(granted) if settings.sandbox else Caches([], {})
-    writable = [*granted, *caches.writable, _SEMAPHORES]
+    writable = [*granted, *caches.writable, SEMAPHORES]
     refuse_exposed_state(settings, writable)
     _refuse_exposed_credentials(settings, root)
     if missing := [path for path in settings.allow_write if not os.path.exists(path)]:
         raise Refused(f"allow_write names {missing[0]}, which does not exist. Create it first.")
-    worker = Sandbox(root, private_folder(temp_folder(key), "worker"), settings, writable, caches.variables)
-    temp = private_folder(temp_folder(key), "inspection")
-    # Test runners that insist on writing are pointed at the temp folder.
-    folders = {name: f"{temp}/{name}" for name in ("UV_CACHE_DIR", "CARGO_TARGET_DIR", "GOCACHE")}
-    return worker, Sandbox(root, temp, settings, [], caches.variables | folders | {"UV_NO_SYNC": "1"})
+    return Sandbox(root, private_folder(temp_folder(key), "worker"), settings, writable, caches.variables), caches
 
 
 def refuse_unenforceable(settings: Settings) -> None:

@@ -15,7 +15,7 @@ from goalgraph.redaction.known import Secret, secrets_in_file
 from goalgraph.rules.errors import GoalError
 from goalgraph.settings import Settings
 from goalgraph.workspace.files import decode
-from goalgraph.workspace.folders import SKIPPED_FOLDERS
+from goalgraph.workspace.folders import SKIPPED_FOLDERS, entries_of
 from goalgraph.workspace.git import find_git_dirs, run_git
 
 _SECRET_FILE = re.compile(
@@ -91,7 +91,7 @@ class SecretFiles:
         self._walk(self._root, _MAX_ENTRIES)
         paths = [os.path.join(folder, "config") for folder in self._git_dirs]
         for folder in _above_in_its_repository(Path(self._root)):
-            paths += [entry.path for entry in _entries(str(folder)) if _holds_secrets(entry.name)]
+            paths += [entry.path for entry in entries_of(str(folder)) if _holds_secrets(entry.name)]
         for opened in self._allow_read:
             paths += [opened, *map(str, islice(Path(opened).rglob("*"), 100))]
         for path in paths:
@@ -106,7 +106,7 @@ class SecretFiles:
             folder = pending.popleft()
             if len(self._folders) < _WATCHED_FOLDERS:
                 self._folders.setdefault(folder, _stamp(folder))
-            entries = _entries(folder)
+            entries = entries_of(folder)
             seen += len(entries)
             if any(entry.name == "pyvenv.cfg" for entry in entries):
                 continue
@@ -128,13 +128,6 @@ def _above_in_its_repository(root: Path) -> list[Path]:
     folders = [root, *root.parents]
     top = next((place for place, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
     return folders[1 : top + 1]
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
 
 
 def _stamp(path: str) -> object:

@@ -254,7 +254,8 @@ onSubmit("composer", "error", async ({ input }) => {
 onSubmit("start-form", "start-error", async (form) => {
   const lines = (name) => form[name].value.split("\n").filter((line) => line.trim());
   const limits = Object.fromEntries(LIMITS.map((name) => [name, form[name].value]));
-  const goal = { objective: form.objective.value, checks: lines("checks"), criteria: lines("criteria"), protect: lines("protect") };
+  const lists = ["checks", "criteria", "protect", "hidden_checks", "hide"].map((name) => [name, lines(name)]);
+  const goal = { objective: form.objective.value, ...Object.fromEntries(lists) };
   const { id } = await request("threads", {}, { ...goal, limits, workspace: form.workspace.value });
   form.reset();
   byId("start").close();

@@ -1,0 +1,37 @@
+"""`verify` on an achieved goal, which changes nothing."""
+
+from goalgraph.judging.checks import digest_now, run_checks
+from goalgraph.rules import proof
+from goalgraph.rules.describe import why_open
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.tamper import review_changes
+from goalgraph.rules.text import one_line, some
+from goalgraph.runtime.step import Step
+from goalgraph.tracking.diffs import changed_files
+
+
+def audit(step: Step, goal: Goal) -> None:
+    broken = [f"{path} has changed since." for path in _changed_since(step, goal)]
+    checked = run_checks(step, goal)
+    for number, item in enumerate(checked["checklist"], 1):
+        stale = proof.stale_files(item, digest_now(step))
+        if not item["waived"] and (stale or not item["done"]):
+            why = f"{some(stale)} has changed." if stale else why_open(item)
+            broken.append(f"{number}. {one_line(item['text'])}: {why}")
+    broken += [f"{it['path']}: {it['why']}." for it in review_changes(checked, [])["flagged"] if not it["accepted"]]
+    if broken:
+        step.reply("\n".join(["The goal was achieved, but this no longer holds:", *broken]), "broken")
+    else:
+        waived = [number for number, item in enumerate(goal["checklist"], 1) if item["waived"]]
+        scope = f", apart from what you waived ({some(waived)})" if waived else ""
+        step.reply(
+            f"The proof still holds{scope}: every check passes, and every changed or cited file is as it was judged."
+        )
+
+
+def _changed_since(step: Step, goal: Goal) -> list[str]:
+    """The files of the goal's diff that are no longer as it left them. Before the checks, which may write."""
+    history = step.run.history
+    now = {change[:3] for change in history.changes(goal, history.scan(goal, step.halt))}
+    outputs = step.run.review(goal).outputs.digests
+    return [it.path for it in changed_files(history, goal, step.halt) if it[:3] not in now and it.path not in outputs]

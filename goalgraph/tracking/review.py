@@ -1,0 +1,58 @@
+"""A goal's changes as the judge gets them. What one judgment has worked out serves the next."""
+
+from collections.abc import Sequence
+
+from goalgraph.halt import Halt
+from goalgraph.rules.evidence import digest
+from goalgraph.rules.goal import Goal, is_decided_by_check
+from goalgraph.rules.tamper import A_CHECKS_SCRIPT, Change, runs_as_a_script
+from goalgraph.tracking.file_diffs import file_diffs
+from goalgraph.tracking.history import History
+from goalgraph.tracking.outputs import Outputs
+from goalgraph.tracking.scan import Manifest
+from goalgraph.tracking.unscanned import edited_packages
+
+
+def _fingerprint(changes: Sequence[Change]) -> str:
+    return digest(str([change[:3] for change in changes]))[:12]
+
+
+UNCHANGED = _fingerprint([])
+"""The state of the work before there is any."""
+
+
+class Review:
+    def __init__(self, history: History, goal: Goal) -> None:
+        self.baseline = history.baseline(goal)
+        self.outputs = Outputs(history, goal)
+        self._history = history
+        self._is_a_hidden_script = runs_as_a_script(history.files_of(goal).concealed().commands)
+        self._diffs: dict[str, tuple[str, str]] = {}
+        """Each path's last diff, with the digest that it is for."""
+
+    def changes(self, goal: Goal, manifest: Manifest, halt: Halt) -> list[Change]:
+        """Each with what is suspect about it, beyond its name."""
+        changes = self.outputs.sifted(self._history.changes(goal, manifest))
+        checked = [item for item in goal["checklist"] if is_decided_by_check(item) and not item["waived"]]
+        changes = [it._replace(suspicion=A_CHECKS_SCRIPT) if self._is_a_hidden_script(it) else it for it in changes]
+        if checked and all(item["done"] for item in checked):  # it takes long, and only then does it matter
+            scanner = self._history.scanner
+            changes += edited_packages(scanner.root, scanner.following.listings, self.baseline.scanned_at, halt)
+        return changes
+
+    def state_of_the_work(self, goal: Goal) -> str:
+        """A fingerprint of the last scan, without the files that checks write."""
+        changes = self._history.changes(goal, self._history.scanner.last)
+        return _fingerprint([it for it in changes if it.path not in self.outputs.digests])
+
+    def of_the_work(self, changes: Sequence[Change]) -> list[Change]:
+        """Those that a pull request would hold."""
+        private = self._history.scanner.following.private
+        return [it for it in changes if not (it.is_built or it.path in private or it.path.startswith(".git/"))]
+
+    def diffs(self, goal: Goal, changes: Sequence[Change], halt: Halt) -> dict[str, str]:
+        due = {it.path: it.digest for it in changes if self._diffs.get(it.path, ("?",))[0] != it.digest}
+        if due:
+            made = file_diffs(self._history, goal, list(due), halt)
+            self._diffs |= {path: (due[path], diff) for path, diff in made.items()}
+        return {it.path: self._diffs[it.path][1] for it in changes}

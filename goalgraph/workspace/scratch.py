@@ -1,0 +1,92 @@
+"""A throwaway copy of the workspace with a shell of its own: for the judge, the refiner, or a hidden check."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from goalgraph.halt import Halt
+from goalgraph.workspace.confine import SEMAPHORES
+from goalgraph.workspace.copying import Copy
+from goalgraph.workspace.hiding import Concealed
+from goalgraph.workspace.sandbox import Sandbox
+from goalgraph.workspace.shell import Shell
+
+_CACHE_VARIABLES = "UV_CACHE_DIR PIP_CACHE_DIR npm_config_cache XDG_CACHE_HOME GOCACHE GRADLE_USER_HOME".split()
+
+
+class Scratch:
+    """Nothing is copied before `prepare`. Whoever works in it goes on naming the workspace's own path."""
+
+    def __init__(self, workers: Sandbox, parent: Path, caches: Sequence[str] | None) -> None:
+        """Without `caches` it is a hidden check's: it reads the hidden paths, and writes nothing that outlasts it."""
+        self._folder = parent / secrets.token_hex(4)
+        self._concealed_paths = workers.concealed.paths
+        self._is_ready = False
+        self.copy = Copy(workers.root, self._folder / "copy")
+        temp = self._folder / "temp"
+        sandbox = replace(workers, root=self.copy.root, temp=str(temp), original=workers.root)
+        variables = self._variables(workers, temp)
+        if caches is None:
+            variables |= {name: str(temp / name.lower()) for name in _CACHE_VARIABLES}
+            sandbox = replace(sandbox, writable=[self.copy.root], concealed=Concealed(), own_semaphores=True)
+        else:
+            sandbox = replace(sandbox, writable=[self.copy.root, *caches, SEMAPHORES])
+        self.shell = Shell(replace(sandbox, variables=variables))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shell.close()
+        remove(self._folder)
+
+    def prepare(self, halt: Halt, adjust: Callable[[Copy], None] = lambda _: None) -> None:
+        if not self._is_ready:
+            remove(self._folder)
+            os.makedirs(self.shell.sandbox.temp)
+            self.copy.make(halt, self._concealed_paths)
+            adjust(self.copy)
+            self._is_ready = True
+
+    def inward(self, text: str) -> str:
+        """With the copy's path wherever the workspace's stands."""
+        original, copy = self.copy.original, self.copy.root
+        spellings = {original.replace(" ", "\\ "): copy.replace(" ", "\\ "), original: copy}
+        whole_path = rf"(?<![\w/.])(?:{'|'.join(map(re.escape, spellings))})(?![\w.-])"
+        return re.sub(whole_path, lambda found: spellings[found[0]], text)
+
+    def outward(self, text: str) -> str:
+        return text.replace(self.copy.root, self.copy.original)
+
+    def _variables(self, workers: Sandbox, temp: Path) -> dict[str, str]:
+        present = os.environ | dict(workers.variables)
+        variables = {name: self.inward(value) for name, value in present.items() if workers.root in value}
+        python_path = [str(Path(__file__).parent / "site"), self.inward(present.get("PYTHONPATH", ""))]
+        variables |= {
+            "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
+            "GOALGRAPH_ORIGINAL": workers.root,
+            "GOALGRAPH_COPY": self.copy.root,
+        }
+        if "CARGO_TARGET_DIR" in present:
+            variables["CARGO_TARGET_DIR"] = str(temp / "target")
+        if os.path.isdir(f"{workers.root}/.venv"):
+            variables["UV_NO_SYNC"] = "1"  # the copy has only a link to it
+        return dict(workers.variables) | variables
+
+
+def remove(folder: Path) -> None:
+    """Also what a command has made read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for parent, folders, _ in os.walk(folder):
+            for path in (Path(parent, name) for name in folders):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
