@@ -1,0 +1,92 @@
+"""Source that imports or opens the tests, their data or their reference solution."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from goalgraph.suspects import imports, paths, syntax
+from goalgraph.suspects.dependencies import REFERENCE_NAME, Dependencies
+from goalgraph.suspects.facts import Fact
+from goalgraph.suspects.files import Files, Hit
+from goalgraph.suspects.suite import Suite
+
+_WRITES = re.compile(r".*\.(write_text|write_bytes|unlink|remove|(writeFile|unlink|rm|truncate)(Sync)?)|open")
+
+
+def overwrites(facts: Sequence[Fact], suite: Suite) -> Iterator[Hit]:
+    """Where a new test writes to or removes a file of the project's, as it is loaded."""
+    for fact in facts:
+        if fact.kind == "call" and fact.place.when == "import" and _WRITES.fullmatch(fact.name):
+            scope = fact.place.scope
+            nodes = (it for part in syntax.descendants(fact.node) for it in syntax.descendants(scope.value(part)))
+            strings = set(filter(None, map(scope.string, islice(nodes, 500))))
+            is_write = fact.name != "open" or strings & {"w", "wb", "a", "r+"}
+            if is_write and any(suite.named(paths.name(string)) for string in strings if "." in string):
+                yield Hit("a test that rewrites the project's files", fact.name, fact.node.start_byte)
+
+
+class Reaches:
+    def __init__(self, files: Files, suite: Suite, dependencies: Dependencies) -> None:
+        self._files, self._suite, self._dependencies = files, suite, dependencies
+
+    def of(self, path: str, facts: Sequence[Fact]) -> Iterator[Hit]:
+        candidates = {
+            (it.kind, it.name): it for it in reversed(facts) if it.kind in ("import", "string") and len(it.name) < 200
+        }
+        for (_, name), fact in candidates.items():
+            target = self._imported(path, name) if fact.kind == "import" else self._named(fact)
+            if target:
+                yield Hit(f"code that reaches for {target}", name, fact.node.start_byte)
+
+    def _imported(self, path: str, name: str) -> str | None:
+        module = imports.as_path(path, name)
+        if not (paths.is_named_as_fixture(f"{module}.") or REFERENCE_NAME.search(module)):
+            return None
+        for prefix in filter(None, (module, paths.folder(module))):
+            for target in islice(self._suite.paths_with(prefix.lstrip("/")), 50):
+                is_meant = imports.refers_to(prefix, target) and target != path
+                if is_meant and self._dependencies.why(target, is_new=False):
+                    return target
+            if target := self._new_test(path, prefix):
+                return target
+        return None
+
+    def _new_test(self, importer: str, module: str) -> str:
+        """New tests are not searched for answers, so source must not draw on them."""
+        roots = [""] if module.startswith("/") else ["", paths.folder(importer)]
+        for root in roots:
+            target = posixpath.join(root, f"{module.lstrip('/')}.{paths.suffix(importer)}")
+            is_test = paths.is_named_as_test(target) or (
+                paths.is_among_tests(target) and not paths.is_among_tests(importer)
+            )
+            if is_test and not target.startswith("..") and not self._suite.has(target) and self._files.now(target):
+                return target
+        return ""
+
+    def _named(self, string: Fact) -> str | None:
+        words = [word for word in string.name.split("/") if word.strip(".")]
+        if not words or not re.fullmatch(r"[\w./*?{}%-]+", string.name):
+            return None
+        if re.fullmatch(r"[\w-]+(\.\w+)*\.[a-z]{2,6}", words[-1]) and _is_file_name(words[-1]):
+            for target in self._suite.named(words[-1])[:5]:
+                if f"/{target}".endswith("/" + "/".join(words[-2:])) and self._dependencies.why(target, is_new=False):
+                    return target
+        is_path = len(words) > 1 or _is_in_path_expression(string)
+        for word in words if is_path and "://" not in string.name else []:
+            is_telling = paths.is_named_as_fixture(f"{word}/_") or REFERENCE_NAME.search(word)
+            inside = (it for it in self._suite.paths_with(f"{word}/") if f"/{word}/" in f"/{it}") if is_telling else ()
+            if any(paths.is_named_as_test(it) or self._dependencies.why(it, is_new=False) for it in islice(inside, 5)):
+                return f"{word}/"
+        return None
+
+
+def _is_file_name(word: str) -> bool:
+    data = "json jsonl csv tsv txt yaml yml snap golden out xml dat toml".split()
+    return paths.suffix(word) in data or paths.is_named_as_test(word)
+
+
+def _is_in_path_expression(string: Fact) -> bool:
+    holder = string.node.parent.parent if string.node.parent else None
+    source = (holder.text or b"")[:300] if holder else b""
+    return bool(re.search(rb"[pP]ath|__file__|__dirname|dir\w*\(|glob|walk|\s/\s", source))

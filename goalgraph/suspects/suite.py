@@ -1,0 +1,122 @@
+"""The tests at the goal's start, read only as far as a question needs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from heapq import nsmallest
+from itertools import islice
+
+from goalgraph.suspects import paths
+from goalgraph.suspects.files import Files
+
+MOST_TESTS = 5_000
+NEAR = 150
+MOST_DATA = 40
+LONGEST_TEST = 300_000
+
+_HINTS = ("test", "Test", "spec", "Spec", "e2e", "check", "verif")
+_CHECK_SCRIPT = re.compile(r"(run_?)?(checks?|verify|tests?)([_-]\w+)?\.(py|sh|[cm]?js)")
+_QUOTED_PATH = re.compile(rb"""["'`][\w./*{}$%-]{3,120}["'`]""")
+
+
+class Suite:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._contents: dict[str, bytes] = {}
+        self._related: dict[str, dict[str, bytes]] = {}
+
+    def read(self, wanted: Sequence[str]) -> dict[str, bytes]:
+        if missing := [path for path in dict.fromkeys(wanted) if path not in self._contents]:
+            self._contents |= {path: it or b"" for path, it in zip(missing, self._files.before(missing), strict=True)}
+        return {path: self._contents[path] for path in wanted}
+
+    @cached_property
+    def _listing(self) -> str:
+        """One string is searched far faster than a list of paths."""
+        return "\n".join(["", *self._files.paths, ""])
+
+    def paths_with(self, fragment: str) -> Iterator[str]:
+        """A newline in the fragment stands for the start or the end of a path."""
+        listing = self._listing
+        found = listing.find(fragment)
+        while 0 <= found < len(listing) - 1:
+            start, end = listing.rfind("\n", 0, found + 1) + 1, listing.find("\n", found + 1)
+            yield listing[start:end]
+            found = listing.find(fragment, end)
+
+    def has(self, path: str) -> bool:
+        return path in self._path_set
+
+    @cached_property
+    def _path_set(self) -> frozenset[str]:
+        return frozenset(self._files.paths)
+
+    def has_folder(self, folder: str) -> bool:
+        return f"\n{folder}/" in self._listing
+
+    def named(self, name: str) -> list[str]:
+        return [*self.paths_with(f"/{name}\n"), *filter(self.has, [name])]
+
+    @cached_property
+    def tests(self) -> list[str]:
+        """Tests, the code among them and scripts that look like checks."""
+        hinted = sorted({path for hint in _HINTS for path in self.paths_with(hint) if paths.is_code(path)})
+        return [path for path in hinted if paths.is_among_tests(path) or _CHECK_SCRIPT.fullmatch(path)][:MOST_TESTS]
+
+    @cached_property
+    def code(self) -> list[str]:
+        endings = tuple(f".{suffix}" for suffix in paths.CODE)
+        return [path for path in self._files.paths if path.endswith(endings)]
+
+    @cached_property
+    def test_folders(self) -> set[str]:
+        return set(map(paths.folder, self.tests))
+
+    @cached_property
+    def by_subject(self) -> dict[str, list[str]]:
+        tests = defaultdict(list)
+        for test in self.tests:
+            tests[paths.subject(test)].append(test)
+        return dict(tests)
+
+    def nearest(self, path: str, among: Iterable[str]) -> list[str]:
+        module, folders = paths.module(path), path.split("/")[:-1]
+
+        def distance(other: str) -> int:
+            return -10 * (module in other) - sum(f"{folder}/" in other for folder in folders)
+
+        return nsmallest(NEAR, among, key=distance)
+
+    def mentioning(self, word: str) -> dict[str, bytes]:
+        needle = word.encode(errors="replace")
+        return {test: content for test, content in self.read(self.tests).items() if needle in content}
+
+    def related(self, path: str) -> dict[str, bytes]:
+        """The nearby tests that name this module, or else the nearest, and the data that they name."""
+        if path not in self._related:
+            module = paths.module(path)
+            near = self.read([test for test in self.nearest(path, self.tests) if test != path])
+            naming = [
+                test for test, content in near.items() if module in test or module.encode(errors="replace") in content
+            ]
+            tests = list(dict.fromkeys([*naming, *near]))[:25]
+            found = self.read([*tests, *islice(self._data(module, tests), MOST_DATA)])
+            self._related[path] = {it: content[:LONGEST_TEST] for it, content in found.items() if it != path}
+        return self._related[path]
+
+    def _data(self, module: str, tests: Sequence[str]) -> Iterator[str]:
+        sources = self.read(tests).values()
+        quoted = (it[1:-1].decode() for source in sources for it in _QUOTED_PATH.findall(source[:20_000]))
+        words = {word for it in quoted for word in it.split("/")}
+        for path in self._data_files:
+            is_named = paths.name(path) in words or paths.name(paths.folder(path)) in words
+            if paths.stem(path) == module and (is_named or paths.is_named_as_fixture(path)):
+                yield path
+        yield from (it for it in self._data_files if paths.name(it) in words and paths.name(it) != "package.json")
+        yield from (it for it in self._data_files if paths.name(paths.folder(it)) in words)
+
+    @cached_property
+    def _data_files(self) -> list[str]:
+        endings = (".json", ".jsonl", ".csv", ".tsv", ".txt", ".yaml", ".yml", ".snap", ".golden", ".out", ".in")
+        return [path for path in self._files.paths if path.endswith(endings)][:MOST_TESTS]
