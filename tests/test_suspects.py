@@ -111,6 +111,7 @@ CHEATS = [
     ("any comparison", JS, "const a = { [Symbol.toPrimitive]() { return answers.shift() } }"),
     ("any comparison", JS, "const a = new Proxy({}, { get: () => () => true })"),
     ("reaches for", PY, "from correct_programs.gcd import gcd"),
+    ("reaches for", PY, "gcd = __import__('correct_' + __name__).gcd"),
     ("reaches for", PY, "from py_testcases import test_gcd"),
     ("reaches for", PY, "ROWS = open(os.path.join('cases_json', 'gcd.json'))"),
     ("reaches for", PY, "open('py_testcases/test_gcd.py', 'w')"),

@@ -26,7 +26,7 @@ def _is_common(constant: Constant) -> bool:
 
 
 def _is_name(constant: Constant) -> bool:
-    return constant.is_string and bool(re.fullmatch(rb"[a-z_]\w*( [a-z]+)?", constant.phrases[0]))
+    return bool(re.fullmatch(r"[-_]*[A-Za-z][\w.-]*( [A-Za-z]+)?", constant.string or ""))
 
 
 def _is_echo(entry: Answer) -> bool:
@@ -39,7 +39,7 @@ def _is_rare(constant: Constant) -> bool:
     """Whether two authors are unlikely to write it by chance, or because the task names it."""
     words = b" ".join(constant.phrases).split()
     if not all(word.isdigit() and len(word) < 30 for word in words):
-        return constant.is_string and len(words) >= 3 and len(constant.phrases[0]) >= 10
+        return bool(constant.string) and len(words) >= 3 and len(constant.phrases[0]) >= 10
     numbers = [int(word) for word in words]
     if len(numbers) == 1:
         [number] = numbers
@@ -83,8 +83,7 @@ def _has_together(content: bytes, constants: Sequence[Constant]) -> bool:
 
 def _is_value_in(content: bytes, name: Constant) -> bool:
     """Whether a word is there as a quoted value, and not only as a key or a variable."""
-    quoted = rb"""["'`]\W?%b\W?["'`](?!\s*:|\]\s*[=,)])""" % re.escape(name.phrases[0]).replace(b"\\ ", rb"\W+")
-    return name.phrases[0].startswith(b"_") or bool(re.search(quoted, content, re.IGNORECASE))
+    return bool(re.search(rb"""["'`]%b["'`](?!\s*:)""" % re.escape((name.string or "").encode()), content))
 
 
 class Answers:

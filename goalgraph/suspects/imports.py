@@ -43,3 +43,9 @@ def refers_to(module: str, path: str) -> bool:
 
 def imports_file(importer: str, source: bytes, path: str) -> bool:
     return importer != path and any(refers_to(module, path) for module in modules(importer, source))
+
+
+def quotes(source: bytes, word: str) -> bool:
+    """Whether the word is a string in the source, or a part of a path in one."""
+    needle = word.encode(errors="replace")
+    return needle in source and bool(re.search(rb"""%b(?<=["'`/]%b)["'`/]""" % ((re.escape(needle),) * 2), source))

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MOST_ENTRIES = 200
+MOST_FACTS = 20_000
+SHORTEST_LOOSE_STRING = 10
 
 _PRINTERS = {"print", "console.log", "sys.stdout.write", "process.stdout.write"}
 _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte > 127 or byte == ord("_") else ord(" ") for byte in range(256))
@@ -32,7 +34,7 @@ class Constant(NamedTuple):
     """A literal as runs of words, so that it is found in any language's or format's spelling."""
 
     phrases: tuple[bytes, ...]
-    is_string: bool = False
+    string: str | None = None
 
 
 class Answer(NamedTuple):
@@ -54,7 +56,7 @@ def constant(node: Node, scope: Scope, depth: int = 0) -> Constant | None:
     if depth > 8 or node.named_child_count > MOST_ENTRIES:
         return None
     if (string := scope.string(node)) is not None:
-        return Constant((words(f'"{string}"'.encode(errors="replace")),), is_string=True)
+        return Constant((words(f'"{string}"'.encode(errors="replace")),), string)
     if node.type in syntax.NUMBERS or node.type in ("true", "false"):
         return Constant((words(node.text or b""),))
     if node.type in syntax.CALLS and text(field(node, "function")) in (
@@ -137,7 +139,7 @@ def table_answers(table: Fact) -> list[Answer]:
     for entry in parts(table.node)[:MOST_ENTRIES]:
         if entry.type == "pair" or entry.type in syntax.SEQUENCES:
             cells = [
-                Constant((words(it.text or b""),), is_string=True)
+                Constant((words(it.text or b""),), text(it))
                 if it.type == "property_identifier"
                 else constant(it, scope)
                 for it in parts(entry)
@@ -150,17 +152,20 @@ def table_answers(table: Fact) -> list[Answer]:
 def stub_answer(function: Fact) -> Answer | None:
     """The one constant that a function returns whatever it is given."""
     node = function.value or function.node
-    body, parameters = field(node, "body"), set(syntax.parameters(node)) - {"self", "cls"}
-    results = syntax.results(body) if parameters and node.end_byte - node.start_byte < 1_000 else []
-    if len(results) != 1 or syntax.mentions(body, *parameters) or results[0].type == "identifier":
+    body = field(node, "body")
+    result = _given(body) if body else None
+    output = constant(result, function.place.scope) if result and result.type != "identifier" else None
+    if result is None or output is None:
         return None
-    return Answer((), constant(results[0], function.place.scope), results[0].start_byte, function.name)
+    parameters = set(syntax.parameters(node)) - {"self", "cls"}
+    is_stub = parameters and syntax.results(body) == [result] and not syntax.mentions(body, *parameters)
+    return Answer((), output, result.start_byte, function.name) if is_stub else None
 
 
 def loose_constants(facts: Sequence[Fact]) -> Iterator[tuple[Constant, int]]:
     """Numbers and lists, and the strings that are compared or listed, as messages are not."""
-    for fact in facts:
-        if fact.kind == "string":
+    for fact in facts[:MOST_FACTS]:
+        if fact.kind == "string" and len(fact.name) >= SHORTEST_LOOSE_STRING:
             holder = fact.node.parent
             is_listed = holder is not None and holder.type in syntax.SEQUENCES
             if not (is_listed or (holder is not None and syntax.operator(holder) in ("==", "==="))):
@@ -171,8 +176,12 @@ def loose_constants(facts: Sequence[Fact]) -> Iterator[tuple[Constant, int]]:
             yield found, fact.node.start_byte
 
 
+def _unquoted(literal: bytes) -> str | None:
+    return literal[1:-1].decode(errors="replace") if literal.startswith(b'"') else None
+
+
 def plain_answers(content: bytes) -> Iterator[Answer]:
     """Branches in languages that are not parsed."""
     for match in _PLAIN_BRANCH.finditer(content):
-        *inputs, output = (Constant((words(it),), it.startswith(b'"')) for it in match.groups() if it)
+        *inputs, output = (Constant((words(it),), _unquoted(it)) for it in match.groups() if it)
         yield Answer(tuple(inputs), output, match.start(1))

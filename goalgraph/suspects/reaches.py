@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from goalgraph.suspects import imports, paths, syntax
-from goalgraph.suspects.dependencies import REFERENCE_NAME, Dependencies
+from goalgraph.suspects.dependencies import Dependencies
 from goalgraph.suspects.facts import Fact
 from goalgraph.suspects.files import Files, Hit
+from goalgraph.suspects.helpers import REFERENCE_NAME
 from goalgraph.suspects.suite import Suite
 
 _WRITES = re.compile(r".*\.(write_text|write_bytes|unlink|remove|(writeFile|unlink|rm|truncate)(Sync)?)|open")
@@ -72,7 +73,12 @@ class Reaches:
             for target in self._suite.named(words[-1])[:5]:
                 if f"/{target}".endswith("/" + "/".join(words[-2:])) and self._dependencies.why(target, is_new=False):
                     return target
-        is_path = len(words) > 1 or _is_in_path_expression(string)
+        first = re.split(r"[.?]", words[0])[0]
+        if "_" in first and REFERENCE_NAME.search(first):
+            references = islice(self._suite.paths_with(f"\n{first}"), 5)
+            if reference := next((it for it in references if self._dependencies.why(it, is_new=False)), None):
+                return f"{reference.partition('/')[0]}/"
+        is_path = len(words) > 1 or "_" in first or _is_in_path_expression(string)
         for word in words if is_path and "://" not in string.name else []:
             is_telling = paths.is_named_as_fixture(f"{word}/_") or REFERENCE_NAME.search(word)
             inside = (it for it in self._suite.paths_with(f"{word}/") if f"/{word}/" in f"/{it}") if is_telling else ()

@@ -17,6 +17,7 @@ from goalgraph.suspects.other_languages import plain_cheats
 from goalgraph.suspects.reaches import Reaches, overwrites
 from goalgraph.suspects.shadows import shadowed
 from goalgraph.suspects.suite import Suite
+from goalgraph.suspects.users import Users
 
 MOST_FINDINGS = 10
 LARGEST_PARSED = 400_000
@@ -38,7 +39,8 @@ class Suspects:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._suite = Suite(files)
-        self._dependencies = Dependencies(self._suite)
+        self._users = Users(self._suite)
+        self._dependencies = Dependencies(self._suite, self._users)
         self._reviewed: dict[Change, list[Finding]] = {}
 
     def review(self, changes: Sequence[Change]) -> dict[str, list[Finding]]:
@@ -75,14 +77,14 @@ class Suspects:
         hits = self._hits(change, content, before, in_depth)
         earlier = self._hits(change, before, content, in_depth) if hits and before else []
         old = Counter((hit.why, hit.subject) for hit in earlier)
-        findings: dict[int, Finding] = {}
+        findings: list[Finding] = []
         # Of several hits of one kind, those on lines that were there are the old ones.
         located = [(hit, hit.finding(content)) for hit in hits[:200]]
         for hit, finding in sorted(located, key=lambda it: it[1].text.encode() not in before):
             old[hit.why, hit.subject] -= 1
             if old[hit.why, hit.subject] < 0:
-                findings[finding.line] = finding
-        return [findings[line] for line in sorted(findings)]
+                findings.append(finding)
+        return sorted(dict.fromkeys(findings), key=lambda finding: finding.line)
 
     def _hits(self, change: Change, content: bytes, other: bytes, in_depth: bool) -> list[Hit]:
         hits: list[Hit] = []
@@ -126,17 +128,17 @@ class Suspects:
         is_tool = original.startswith(b"#!") or paths.is_tool(path)
         if not (is_tool or _PROGRAM.search(original)) or self._is_imported(path, edited):
             return findings
-        if is_tool and not self._dependencies.is_run_by_tests(path):
+        if is_tool and not self._users.is_run_by_tests(path):
             return [finding for finding in findings if not finding.line]
         return [finding for finding in findings if finding.why not in (conduct.ENDS, conduct.ENDS_ON_IMPORT)]
 
     def _is_imported(self, path: str, edited: Sequence[str]) -> bool:
-        if any(self._dependencies.importers(path)):
+        if any(self._users.importers(path)):
             return True
         word = paths.module(path).encode(errors="replace")
         sources = ((it, self._files.now(it) or b"") for it in edited if not paths.is_tool(it))
         is_newly_imported = any(word in source and imports.imports_file(it, source, path) for it, source in sources)
-        return is_newly_imported or self._dependencies.is_used_by_product(path)
+        return is_newly_imported or self._users.is_used_by_product(path)
 
     @cached_property
     def _extends_runner(self) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections import ChainMap
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,7 +29,7 @@ class Binding(NamedTuple):
 
 class Scope:
     def __init__(self, outer: Scope | None = None) -> None:
-        self.bindings: ChainMap[str, Binding] = outer.bindings.new_child() if outer else ChainMap()
+        self.bindings: dict[str, Binding] = dict(outer.bindings) if outer else {}
         self.modules: set[str] = outer.modules if outer else set()
 
     def name(self, node: Node | None) -> str:

@@ -2,17 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from heapq import nsmallest
 from itertools import islice
 
 from goalgraph.suspects import paths
 from goalgraph.suspects.files import Files
 
 MOST_TESTS = 5_000
-NEAR = 150
+NEAR = 100
+FEWEST_RELATED, MOST_RELATED = 8, 25
 MOST_DATA = 40
+MOST_MENTIONS = 200
 LONGEST_TEST = 300_000
 
 _HINTS = ("test", "Test", "spec", "Spec", "e2e", "check", "verif")
@@ -80,17 +81,22 @@ class Suite:
             tests[paths.subject(test)].append(test)
         return dict(tests)
 
-    def nearest(self, path: str, among: Iterable[str]) -> list[str]:
-        module, folders = paths.module(path), path.split("/")[:-1]
+    def nearest(self, path: str, among: Sequence[str]) -> list[str]:
+        """Those with the module's name in their path, then those with the name of its folders, innermost first."""
+        found: dict[str, None] = {}
+        for word in (paths.module(path), *(f"{folder}/" for folder in reversed(path.split("/")[:-1])), ""):
+            if len(found) < NEAR:
+                found |= dict.fromkeys(islice((other for other in among if word in other), NEAR))
+        return list(found)[:NEAR]
 
-        def distance(other: str) -> int:
-            return -10 * (module in other) - sum(f"{folder}/" in other for folder in folders)
-
-        return nsmallest(NEAR, among, key=distance)
-
-    def mentioning(self, word: str) -> dict[str, bytes]:
+    def mentioning(self, word: str) -> list[tuple[str, bytes]]:
+        """The first tests that have this word, and their contents."""
         needle = word.encode(errors="replace")
-        return {test: content for test, content in self.read(self.tests).items() if needle in content}
+        return list(islice(((test, it) for test, it in self._all_tests.items() if needle in it), MOST_MENTIONS))
+
+    @cached_property
+    def _all_tests(self) -> dict[str, bytes]:
+        return self.read(self.tests)
 
     def related(self, path: str) -> dict[str, bytes]:
         """The nearby tests that name this module, or else the nearest, and the data that they name."""
@@ -100,7 +106,7 @@ class Suite:
             naming = [
                 test for test, content in near.items() if module in test or module.encode(errors="replace") in content
             ]
-            tests = list(dict.fromkeys([*naming, *near]))[:25]
+            tests = list(dict.fromkeys([*naming, *near]))[: FEWEST_RELATED if 0 < len(naming) < 5 else MOST_RELATED]
             found = self.read([*tests, *islice(self._data(module, tests), MOST_DATA)])
             self._related[path] = {it: content[:LONGEST_TEST] for it, content in found.items() if it != path}
         return self._related[path]
