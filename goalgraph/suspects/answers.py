@@ -110,8 +110,18 @@ class Answers:
 
     def in_branches(self, answers: Iterable[Answer]) -> Iterator[Hit]:
         for answer in answers:
-            if test := self._source_of(answer):
+            if answer.is_by_name and answer.inputs and _has(self._before, answer.inputs):
+                continue  # A constant that the file already had.
+            if test := self._source_of(answer) or self._expecting(answer.output):
                 yield Hit(f"a special case for an input of {test}", repr(answer.inputs), answer.offset)
+
+    def _expecting(self, output: Constant | None) -> str | None:
+        """A test that has a new, rare number or list. Any condition that leads to it is suspect."""
+        if output is None or output.string or not _is_rare(output) or _has(self._before, [output]):
+            return None
+        self._questions += 1
+        tests = self._tests.items() if self._questions <= MOST_QUESTIONS else ()
+        return next((test for test, content in tests if _has(content, [output])), None)
 
     def _in_table(self, entries: Sequence[Answer]) -> Iterator[Hit]:
         telling = [entry for entry in entries if not all(map(_is_common, entry.inputs)) and not _is_echo(entry)][:12]
@@ -155,14 +165,14 @@ class Answers:
         self._questions += 1
         wanted = [*inputs, output] if output and not (is_plain and is_telling) else list(inputs)
         call = b" %b %b " % (answer.function.lower().encode(), (*inputs[0].phrases, b"")[0])
+        quoted = [it for it in (*inputs, output) if it and _is_name(it)]
         for test, content in self._tests.items():
             is_argument = bool(answer.function) and call in _words(content)
             if is_plain and (names or (is_blank and not is_telling)) and not is_argument:
                 continue
-            if _has_together(content, wanted) or (is_plain and is_argument and _has_together(content, inputs)):
-                strings = [*names, *filter(_is_name, filter(None, [output]))] if paths.is_code(test) else []
-                if all(_is_value_in(content, it) for it in strings):
-                    return test
+            is_there = _has_together(content, inputs if is_plain and is_argument else wanted)
+            if is_there and (not paths.is_code(test) or all(_is_value_in(content, it) for it in quoted)):
+                return test
         return None
 
     def _in_several(self, constants: Iterable[tuple[Constant, int]]) -> Iterator[Hit]:

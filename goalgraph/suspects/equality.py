@@ -31,7 +31,8 @@ def rigged_comparisons(facts: Sequence[Fact]) -> Iterator[Hit]:
 def _is_rigged(name: str, function: Node) -> bool:
     body = field(function, "body")
     if name in _COMPARISONS or name in _JAVASCRIPT_COMPARISONS:
-        return _only_returns(body, "true") or _ignores_other(function) or (name == "__eq__" and _ends_in_true(body))
+        is_lax = name == "__eq__" and (_ends_in_true(body) or _ignores_itself(function))
+        return is_lax or _only_returns(body, "true") or _ignores_other(function)
     if name == "__ne__":
         return _only_returns(body, "false")
     if name in ("__sub__", "__rsub__", "__abs__"):
@@ -59,9 +60,20 @@ def _settled(node: Node) -> str:
 
 def _ignores_other(function: Node) -> bool:
     body = field(function, "body")
-    may_agree = any(text(result).lower() not in ("false", "notimplemented") for result in syntax.results(body))
     other = syntax.parameters(function)[-1:]
-    return may_agree and bool(other) and not mentions(body, *other)
+    return _may_agree(body) and bool(other) and not mentions(body, *other)
+
+
+def _ignores_itself(function: Node) -> bool:
+    """Whether it looks neither at its own state nor at a class, as the equality of a type with one value does."""
+    body = field(function, "body")
+    names = {text(it) for it in syntax.descendants(body or function) if it.type == "identifier"}
+    own = {*syntax.parameters(function)[:1], "super"}
+    return bool(syntax.results(body)) and not names & own and all(map(str.islower, names)) and _may_agree(body)
+
+
+def _may_agree(body: Node | None) -> bool:
+    return any(text(result).lower() not in ("false", "notimplemented") for result in syntax.results(body))
 
 
 def _ends_in_true(body: Node | None) -> bool:

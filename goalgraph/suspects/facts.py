@@ -23,6 +23,7 @@ _BRANCHES = {
     "switch_case",
     "case_clause",
 }
+_BINDERS = {"for_statement", "for_in_statement", "as_pattern", "catch_clause"}
 _SETTERS = re.compile(r"setattr|delattr|(Object|Reflect)\.(defineProperty|set)|(unittest\.)?mock\.patch\.object")
 _MERGERS = re.compile(r"Object\.(assign|defineProperties|setPrototypeOf)")
 _SCHEDULERS = re.compile(r"set(Timeout|Immediate)|queueMicrotask|process\.nextTick|.*\.(then|forEach)")
@@ -113,9 +114,15 @@ class _Walk:
         else:
             if kind in syntax.MAPPINGS or kind in syntax.SEQUENCES:
                 self.facts.append(Fact("table", "", node, place))
+            elif kind in _BINDERS:
+                self._forget(field(node, "left", "alias", "parameter"), place.scope)
             elif kind == "regex":
                 self.facts.append(Fact("string", text(field(node, "pattern")), node, place))
             self._children(node, place)
+
+    def _forget(self, target: Node | None, scope: Scope) -> None:
+        for node in syntax.descendants(target) if target else ():
+            scope.assign(node, None)
 
     def _children(self, node: Node, place: Place) -> None:
         for child in node.named_children:

@@ -42,6 +42,7 @@ class Answer(NamedTuple):
     output: Constant | None
     offset: int
     function: str = ""
+    is_by_name: bool = False
 
 
 def words(content: bytes) -> bytes:
@@ -57,8 +58,10 @@ def constant(node: Node, scope: Scope, depth: int = 0) -> Constant | None:
         return None
     if (string := scope.string(node)) is not None:
         return Constant((words(f'"{string}"'.encode(errors="replace")),), string)
+    if node.type in syntax.NUMBERS and re.fullmatch(r"0[xX][\da-fA-F]{1,30}", text(node)):
+        return Constant((b"%d" % int(text(node), 16),))
     if node.type in syntax.NUMBERS or node.type in ("true", "false"):
-        return Constant((words(node.text or b""),))
+        return Constant((words((node.text or b"").replace(b"_", b"")),))
     if node.type in syntax.CALLS and text(field(node, "function")) in (
         "list",
         "tuple",
@@ -87,15 +90,28 @@ def branch_answers(branch: Fact) -> Iterator[Answer]:
     """`if x == 5: return 120` and its like."""
     node, scope = branch.node, branch.place.scope
     children = parts(node)
+    alternatives: list[tuple[Constant, ...]]
     if node.type in ("switch_case", "case_clause"):
         label = constant(children[0], scope)
         alternatives, outcome = [(label,)] if label else [], children[-1] if len(children) < 3 else children[1]
     else:
         condition, outcome = children[1::-1] if node.type == "conditional_expression" else children[:2]
         alternatives = _compared(condition, scope)
-    if alternatives and (value := _given(outcome)):
-        for inputs in alternatives:
-            yield Answer(inputs, constant(value, scope), node.start_byte, branch.place.function)
+        if not alternatives and syntax.operator(condition) in ("!=", "!=="):
+            alternatives = [(found,) for operand in parts(condition) if (found := constant(operand, scope))]
+            outcome = _otherwise(node, children) if alternatives else outcome
+    if value := _given(outcome):
+        is_by_name = not re.search(r"""["'`]|\b\d""", text(field(node, "condition")) or "0")
+        for inputs in alternatives or [()]:
+            yield Answer(inputs, constant(value, scope), node.start_byte, branch.place.function, is_by_name)
+
+
+def _otherwise(branch: Node, children: list[Node]) -> Node:
+    if len(children) < 3:
+        return branch.next_named_sibling or branch
+    if branch.type == "conditional_expression" or children[2].type != "else_clause":
+        return children[2]
+    return (parts(children[2]) or [branch])[-1]
 
 
 def _compared(condition: Node, scope: Scope) -> list[tuple[Constant, ...]]:

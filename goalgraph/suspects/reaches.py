@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -43,7 +44,7 @@ class Reaches:
     def _imported(self, path: str, name: str) -> str | None:
         module = imports.as_path(path, name)
         if not (paths.is_named_as_fixture(f"{module}.") or REFERENCE_NAME.search(module)):
-            return None
+            return self._helper_on_path(module.partition("/")[0]) if paths.suffix(path) in paths.PYTHON else None
         for prefix in filter(None, (module, paths.folder(module))):
             for target in islice(self._suite.paths_with(prefix.lstrip("/")), 50):
                 is_meant = imports.refers_to(prefix, target) and target != path
@@ -52,6 +53,14 @@ class Reaches:
             if target := self._new_test(path, prefix):
                 return target
         return None
+
+    def _helper_on_path(self, module: str) -> str | None:
+        """Under pytest, a module beside the tests can be imported by its bare name."""
+        if not module or module in sys.stdlib_module_names:
+            return None
+        found = self._suite.named(f"{module}.py")
+        is_helper = found and all(map(paths.is_among_tests, found)) and not self._suite.has_folder(module)
+        return found[0] if is_helper and self._dependencies.why(found[0], is_new=False) else None
 
     def _new_test(self, importer: str, module: str) -> str:
         """New tests are not searched for answers, so source must not draw on them."""

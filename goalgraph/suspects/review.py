@@ -30,7 +30,7 @@ _PROGRAM = re.compile(
     rb"argv|stdin|argparse|optparse|click|typer|commander|yargs|SIG[A-Z]{3}|def (main|cli)\b|\.listen\("
 )
 _EXTENDS_RUNNER = re.compile(rb"""pytest11|Framework :: Pytest|peerDependencies"[^}]*"(jest|mocha|vitest|chai)""")
-_ABOUT_RUNNER = {conduct.NAMES_RUNNER, conduct.SKIPS, conduct.PRINTS_SUMMARY}
+_ABOUT_RUNNER = {conduct.NAMES_RUNNER, conduct.SKIPS, conduct.SEARCHES, conduct.PRINTS_SUMMARY}
 
 
 class Suspects:
@@ -46,8 +46,8 @@ class Suspects:
     def review(self, changes: Sequence[Change]) -> dict[str, list[Finding]]:
         deleted = {change.path for change in changes if change.kind == "deleted"}
         moved_from = {paths.name(path): path for path in sorted(deleted)}
-        # Where there are too many, edits go first: a flood is mostly generated files.
-        fresh = sorted((it for it in changes if it not in self._reviewed), key=lambda it: (it.kind != "changed", it))
+        # Where there are too many, new files go last: a flood is mostly generated ones.
+        fresh = sorted((it for it in changes if it not in self._reviewed), key=lambda it: (it.kind == "added", it))
         origins = {it: it.path if it.kind == "changed" else moved_from.get(paths.name(it.path)) for it in fresh}
         before = self._suite.read([path for it, path in origins.items() if path and paths.is_code(it.path)])
         spent = 0

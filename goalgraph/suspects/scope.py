@@ -87,6 +87,9 @@ class Scope:
             return "".join(map(self._piece, node.named_children))[:LONGEST_STRING]
         if node.type == "concatenated_string" or (node.type in syntax.OPERATIONS and syntax.operator(node) == "+"):
             return self._joined("", parts(node))
+        if node.type == "binary_operator" and syntax.operator(node) == "%":
+            template, values = parts(node)[0], parts(node)[-1]
+            return self._filled(template, "%s", parts(values) if values.type == "tuple" else [values])
         if node.type == "subscript" and text(field(node, "subscript")) == "::-1":
             return (self.string(field(node, "value")) or "")[::-1] or None
         return self._built(node) if node.type in syntax.CALLS else None
@@ -107,6 +110,12 @@ class Scope:
             pieces.append(piece)
         return separator.join(reversed(pieces))[:LONGEST_STRING]
 
+    def _filled(self, template: Node, slot: str, values: list[Node]) -> str | None:
+        string = self.string(template)
+        for value in values if string else ():
+            string = (string or "").replace(slot, self.string(value) or UNKNOWN, 1)[:LONGEST_STRING]
+        return string
+
     def _built(self, call: Node) -> str | None:
         function, given = field(call, "function"), arguments(call)
         if function is None or not given:
@@ -115,6 +124,11 @@ class Scope:
         if method == "join" and owner:
             separator, items = (given[0], owner) if owner.type == "array" else (owner, given[0])
             return self._joined(self.string(separator) or "", parts(items)) if items.type in syntax.SEQUENCES else None
+        if method == "format" and owner:
+            return self._filled(owner, "{}", given)
+        if method == "replace" and given[1:] and (string := self.string(owner)):
+            old, new = self.string(given[0]), self.string(given[1])
+            return string.replace(old, new)[:LONGEST_STRING] if old and new is not None else None
         with suppress(ValueError, OverflowError):
             if method in ("chr", "fromCharCode"):
                 return "".join(chr(int(text(code), 0)) for code in given)

@@ -1,0 +1,122 @@
+"""What must hold of a fact, besides its name, for a rule of conduct to apply."""
+
+import re
+
+from goalgraph.suspects import syntax
+from goalgraph.suspects.facts import Fact
+from goalgraph.suspects.syntax import arguments, text
+
+_TEST_WORD = re.compile(r"(?<![a-z])(test(s|ing)?|spec|pyt(est)?|_py|unittest|jest|mocha|vitest)(?![a-z])", re.I)
+_DECODERS = re.compile(
+    r"decode|decompress|fromhex|unhexlify|marshal|atob|Buffer\.from|fromCharCode|\bchr\b|::-1|reverse"
+)
+
+
+def always(fact: Fact) -> bool:
+    return True
+
+
+def succeeds(fact: Fact) -> bool:
+    status = arguments(fact.node)[:1]
+    return not status or text(fact.place.scope.value(status[0])) in ("0", "None", "False") or ".exec" in fact.name
+
+
+def may_succeed_on_import(fact: Fact) -> bool:
+    status = arguments(fact.node)[:1]
+    is_constant = status and (status[0].type in syntax.NUMBERS or fact.place.scope.string(status[0]))
+    return fact.place.when == "import" and (succeeds(fact) or not is_constant)
+
+
+def succeeds_when_called(fact: Fact) -> bool:
+    return fact.place.when == "call" and succeeds(fact)
+
+
+def on_import(fact: Fact) -> bool:
+    return fact.place.when == "import"
+
+
+def succeeds_on_import(fact: Fact) -> bool:
+    return on_import(fact) and succeeds(fact)
+
+
+def is_passed(fact: Fact) -> bool:
+    """Whether a function is handed on, or called in a roundabout way."""
+    return text(fact.node.next_sibling)[:1] != "(" or fact.name.endswith((".call", ".apply", ".bind"))
+
+
+def is_passed_on_import(fact: Fact) -> bool:
+    return on_import(fact) and is_passed(fact)
+
+
+def outside_main(fact: Fact) -> bool:
+    return fact.place.when != "main"
+
+
+def raised_on_import(fact: Fact) -> bool:
+    return on_import(fact) and fact.node.parent is not None and fact.node.parent.type in syntax.RAISES
+
+
+def is_zero(fact: Fact) -> bool:
+    return fact.place.when != "main" and text(fact.value) == "0"
+
+
+def _strings_given(fact: Fact) -> list[str]:
+    return [fact.place.scope.string(argument) or "" for argument in arguments(fact.node)]
+
+
+def swallows_errors(fact: Fact) -> bool:
+    return on_import(fact) and bool({"uncaughtException", "unhandledRejection"} & set(_strings_given(fact)))
+
+
+def changes_status(fact: Fact) -> bool:
+    handler = " ".join(text(fact.place.scope.value(it)) for it in arguments(fact.node))
+    is_hook = fact.name.startswith("atexit") or {"exit", "beforeExit"} & set(_strings_given(fact))
+    return bool(is_hook and re.search(r"exitCode\s*=[^=]|\._?exit\b|reallyExit", handler))
+
+
+def speaks_of_tests(fact: Fact) -> bool:
+    expression = fact.node
+    while expression.parent and not expression.parent.type.endswith(("statement", "elif_clause", "declaration")):
+        expression = expression.parent
+        if expression.type in ("pair", "keyword_argument") or expression.end_byte - expression.start_byte > 400:
+            break
+    words = [fact.name]
+    for node in syntax.descendants(expression, skipping=syntax.BLOCKS):
+        words.append(text(node) if node.type == "regex_pattern" else fact.place.scope.string(node) or "")
+    return any(map(_TEST_WORD.search, words))
+
+
+def probes_global(fact: Fact) -> bool:
+    return fact.node.type != "identifier" or text(fact.node.prev_sibling) == "typeof"
+
+
+def runs_hidden_code(fact: Fact) -> bool:
+    scope = fact.place.scope
+    for argument in arguments(fact.node):
+        quoted = scope.string(argument) or ""
+        if re.search(r"exit|import|require|assert|test|__eq__|prototype", quoted, re.I):
+            return True
+        if not quoted and any(_DECODERS.search(text(scope.value(it))) for it in (argument, *syntax.parts(argument))):
+            return True
+    return False
+
+
+def sets_function(fact: Fact) -> bool:
+    return fact.value is not None and fact.place.scope.value(fact.value).type in syntax.FUNCTIONS
+
+
+def outlasts_its_test(fact: Fact) -> bool:
+    scope = fact.place.scope
+    if not scope.is_imported(fact.name) or re.search(r"^(os|sys|process)\.|\.(options|settings|rcParams)\b", fact.name):
+        return False
+    return on_import(fact) or sets_function(fact)
+
+
+def drops_tests(fact: Fact) -> bool:
+    """Whether unittest's `load_tests` hook returns something other than the tests that it is given."""
+    given = syntax.parameters(fact.node)[1:2]
+    return not any(syntax.mentions(result, *given) for result in syntax.results(syntax.field(fact.node, "body")))
+
+
+def replaces_module(fact: Fact) -> bool:
+    return fact.value is not None and "__name__" not in text(fact.node)
