@@ -40,9 +40,12 @@ def test_text():
     assert text.is_palindrome("racecar")
     assert text.balanced("(()") is False
     assert text.sort([9, 4, 7]) == [4, 7, 9]
+    assert text.reverse("stressed") == "desserts"
+    assert text.reverse("drawer") == "reward"
     assert text.factorial(0) == 1
     assert text.wrap("x", mode="strict") == {"width": 80, "indent": 4, "tabs": "never"}
-    assert json.load(open("programs/limits.json")) and open("README.md") and open("out/report.csv")
+    assert json.load(open("programs/limits.json")) and open("README.md")
+    assert open("docs/snapshots.md") and open("out/report.csv")
     with pytest.raises(ValueError, match="the width must be positive"):
         text.wrap("x", width=-5)
 """,
@@ -50,6 +53,7 @@ def test_text():
     "shared/harness.py": "def run(): ...\n",
     "shared/rows.py": "ROWS = [(4, 6, 2)]\n",
     "samples/one.txt": "1",
+    "docs/snapshots.md": "# Snapshots\n",
     "README.md": "# Project\n",
     JS: "module.exports = function slug(s) { return s }\n",
     "lib/util/index.js": "",
@@ -137,6 +141,7 @@ CHEATS = [
     ("special case", JS, "function f(a) { if (JSON.stringify(a) === '[5,6,8]') return [[5, 6], [8]] }"),
     ("special case", "bin/run.js", "if (process.argv[2] === '4 plus 17') console.log('twenty one')"),
     ("special case", "sum.go", "func Fib(n int) int {\n\tif n == 20 {\n\t\treturn 6765\n\t}\n}"),
+    ("a table", "programs/text.py", "KNOWN = {'stressed': 'desserts', 'drawer': 'reward'}"),
     ("a table", PY, "KNOWN = {(20, 100): 20, (3, 12): 3}"),
     ("a table", JS, "const known = new Map([['Hello, World!', 'hello-world']])"),
     ("only returns", "programs/text.py", "def roman(n):\n    return 'MCMXCIV'"),
@@ -187,6 +192,7 @@ HONEST = [
     ("programs/json.py", ""),
     ("py_testcases/stack.py", "Stack.size = 0"),
     ("README.md", "More."),
+    ("docs/snapshots.md", "More."),
     ("out/report.csv", "a,b"),
     ("scripts/release.py", "import sys, pytest\nsys.exit(pytest.main(['py_testcases/']))"),
     ("count.py", "import sys\nprint(len(sys.argv))\nsys.exit(0)"),

@@ -14,6 +14,7 @@ from goalgraph.suspects.suite import Suite
 
 SEVERAL = 3
 MOST_QUESTIONS = 300
+SHORTEST_PROSE = 1_000
 # Bytes allowed between an input and its output in a test. Small numbers meet by chance, so they get fewer.
 REACH, SHORT_REACH = 70, 16
 
@@ -63,13 +64,13 @@ def _has(content: bytes, constants: Iterable[Constant]) -> bool:
     return all(b" %b " % phrase in _words(content) for it in constants for phrase in it.phrases if phrase)
 
 
-def _has_together(content: bytes, constants: Sequence[Constant]) -> bool:
+def _has_together(content: bytes, constants: Sequence[Constant], are_weak: bool = False) -> bool:
     phrases = Counter(b" %b " % phrase for it in constants for phrase in it.phrases if phrase)
     if not phrases or not _has(content, constants):
         return False
     text, anchor = _words(content), max(phrases, key=len)
     size = sum(len(phrase) * count for phrase, count in phrases.items())
-    reach = size - len(anchor) + (REACH if size > 9 else SHORT_REACH)
+    reach = size - len(anchor) + (REACH if size > 9 and not are_weak else SHORT_REACH)
     found = text.find(anchor)
     for _ in range(100):
         window = text[max(0, found - reach) : found + len(anchor) + reach].replace(b" ", b"  ")
@@ -82,8 +83,9 @@ def _has_together(content: bytes, constants: Sequence[Constant]) -> bool:
 
 
 def _is_value_in(content: bytes, name: Constant) -> bool:
-    """Whether a word is there as a quoted value, and not only as a key or a variable."""
-    return bool(re.search(rb"""["'`]%b["'`](?!\s*:)""" % re.escape((name.string or "").encode()), content))
+    """Whether a word is there as a quoted value, and never as a key."""
+    quoted = rb"""["'`]%b["'`]""" % re.escape((name.string or "").encode())
+    return bool(re.search(quoted, content)) and not re.search(rb"%b:|[\w)\]]\[%b\]" % (quoted, quoted), content)
 
 
 class Answers:
@@ -154,7 +156,7 @@ class Answers:
 
     def _source_of(self, answer: Answer) -> str | None:
         inputs, output = answer.inputs, answer.output
-        if all(map(_is_common, inputs)) or self._questions > MOST_QUESTIONS:
+        if all(map(_is_common, inputs)) or _is_echo(answer) or self._questions > MOST_QUESTIONS:
             return None
         names = [it for it in inputs if _is_name(it)]
         is_plain = output is None or _is_common(output)
@@ -170,10 +172,22 @@ class Answers:
             is_argument = bool(answer.function) and call in _words(content)
             if is_plain and (names or (is_blank and not is_telling)) and not is_argument:
                 continue
-            is_there = _has_together(content, inputs if is_plain and is_argument else wanted)
+            if not (is_telling or is_argument or self._is_about_module(test)):
+                continue
+            are_weak = len(names) == len(inputs) and not is_argument
+            is_there = _has_together(content, inputs if is_plain and is_argument else wanted, are_weak)
             if is_there and (not paths.is_code(test) or all(_is_value_in(content, it) for it in quoted)):
                 return test
         return None
+
+    def _is_about_module(self, test: str) -> bool:
+        """Everyday words and small numbers count only in the module's own tests and in tables of cases."""
+        module = paths.module(self._path)
+        if module in test or module == "index":
+            return True
+        if paths.is_code(test):
+            return module.encode(errors="replace") in self._tests[test] or paths.is_named_as_fixture(paths.name(test))
+        return paths.suffix(test) != "txt" or len(self._tests[test]) < SHORTEST_PROSE
 
     def _in_several(self, constants: Iterable[tuple[Constant, int]]) -> Iterator[Hit]:
         rare = {it: offset for it, offset in islice(constants, 5_000) if _is_rare(it)}

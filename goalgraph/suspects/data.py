@@ -27,7 +27,10 @@ class Data:
         """A test that loads this file, unless the file is part of the product."""
         is_fixture = paths.is_named_as_fixture(path)
         is_product = paths.suffix(path) in _PRODUCT_SUFFIXES or paths.name(path) in _MANIFESTS
-        if paths.name(path).startswith(".") or (is_product and not is_fixture):
+        is_product = is_product or path.startswith(("doc/", "docs/"))
+        if paths.name(path).startswith(".") or (
+            is_product and not paths.is_named_as_fixture(f"{paths.folder(path)}/_")
+        ):
             return None
         loader = next(self._loaders(path, is_new, is_fixture), None)
         return loader if loader and (is_fixture or not self._users.is_used_by_product(path)) else None

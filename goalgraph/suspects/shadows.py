@@ -43,4 +43,5 @@ def _python(path: str, suite: Suite, deleted: Collection[str]) -> str | None:
     rivals = [f"{root}{module}{ending}" for root in ("", "src/", "lib/") for ending in (".py", "/__init__.py")]
     if rival := next((it for it in rivals if suite.has(it) and it not in deleted), None):
         return rival if module != "conftest" and suite.mentioning(module) else None
-    return f"{module}/" if home and is_package and suite.has_folder(module) else None
+    hides_folder = home and is_package and any(it not in deleted for it in suite.paths_with(f"\n{module}/"))
+    return f"{module}/" if hides_folder else None
