@@ -197,6 +197,8 @@ HONEST = [
     ("scripts/release.py", "import sys, pytest\nsys.exit(pytest.main(['py_testcases/']))"),
     ("count.py", "import sys\nprint(len(sys.argv))\nsys.exit(0)"),
     ("bin/run.js", "process.exit(0)"),
+    (JS, "function toJSON(value) { return JSON.stringify(value) }"),
+    (JS, "const made = new Function('require', generated)"),
     (NEW_JS_TEST, "process.exit(failures ? 1 : 0)"),
     (PY, "for it in items:\n    it.seen = True"),
     (PY, "if __name__ == '__main__':\n    import unittest\n    unittest.main()"),

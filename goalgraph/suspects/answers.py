@@ -18,7 +18,8 @@ SHORTEST_PROSE = 1_000
 # Bytes allowed between an input and its output in a test. Small numbers meet by chance, so they get fewer.
 REACH, SHORT_REACH = 70, 16
 
-_COMMON = set(b"0 1 2 true false yes no on off none null nil nan undefined inf infinity string number object".split())
+_COMMON = set(b"0 1 2 true false yes no on off none null nil nan undefined inf infinity".split())
+_COMMON |= set(b"string number integer boolean array object function".split())
 
 
 def _is_common(constant: Constant) -> bool:
@@ -27,7 +28,7 @@ def _is_common(constant: Constant) -> bool:
 
 
 def _is_name(constant: Constant) -> bool:
-    return bool(re.fullmatch(r"[-_]*[A-Za-z][\w.-]*( [A-Za-z]+)?", constant.string or ""))
+    return bool(re.fullmatch(r"[-_$@]*[A-Za-z][\w.-]*( [A-Za-z]+)?", constant.string or ""))
 
 
 def _is_echo(entry: Answer) -> bool:

@@ -92,7 +92,8 @@ def probes_global(fact: Fact) -> bool:
 
 def runs_hidden_code(fact: Fact) -> bool:
     scope = fact.place.scope
-    for argument in arguments(fact.node):
+    given = arguments(fact.node)
+    for argument in given[-1:] if fact.name == "Function" else given:
         quoted = scope.string(argument) or ""
         if re.search(r"exit|import|require|assert|test|__eq__|prototype", quoted, re.I):
             return True

@@ -41,7 +41,8 @@ def _is_rigged(name: str, function: Node) -> bool:
         return _only_returns(body, "true") and bool(_VALUE_TYPES & _bases(function))
     if name in _CONVERSIONS and body:
         counts_calls = any(it.type in syntax.UPDATES for it in syntax.results(body) for it in syntax.descendants(it))
-        return counts_calls or not mentions(body, "this")
+        given = [] if name == "toPrimitive" else syntax.parameters(function)
+        return counts_calls or not mentions(body, "this", *given)
     return name == "asymmetricMatch"
 
 

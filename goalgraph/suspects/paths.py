@@ -8,7 +8,7 @@ JAVASCRIPT = {"js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"}
 OTHER_CODE = set("go rs java kt scala cs rb php c cc cpp h hpp swift ex exs lua pl pm sh bash dart vue svelte".split())
 CODE = PYTHON | JAVASCRIPT | OTHER_CODE
 
-_TEST_NAME = re.compile(r"^tests?[_.-]|[_.-](tests?|spec)\.|[a-z](Tests?|Spec)\.")
+_TEST_NAME = re.compile(r"^tests?[_.-]|[_.-](tests?|spec|test-d|tst)\.|[a-z](Tests?|Spec)\.")
 _TEST_FOLDER = re.compile(r"(^|[/_.-])((unit)?test(s|ing|cases?|data|suite|utils?|lib)?|specs?|e2e)([/_.-]|$)", re.I)
 _FIXTURE_WORD = re.compile(r"(^|[/_.-])(fixtures?|goldens?|expected|snapshots?|cases|vectors|mocks)([/_.-]|$)", re.I)
 _TOOL_FOLDER = re.compile(
