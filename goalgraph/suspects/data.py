@@ -43,7 +43,8 @@ class Data:
         if is_fixture or not is_new:
             for test, source in self._suite.mentioning(paths.stem(path)):
                 is_placed = not home or home == paths.folder(test) or quotes(source, folder) or is_fixture
-                if (is_placed and quotes(source, paths.name(path))) or imports.imports_file(test, source, path):
+                is_imported = paths.suffix(test) in paths.JAVASCRIPT and imports.imports_file(test, source, path)
+                if is_imported or (is_placed and quotes(source, paths.name(path))):
                     yield test
         for word in filter(None, (folder, paths.name(paths.folder(home)) if is_fixture else "")):
             for test, source in self._suite.mentioning(word):
