@@ -145,8 +145,8 @@ def test_a_summary_in_the_middle_of_a_long_output_is_read(thread):
 
 @pytest.mark.parametrize(("passing", "turns"), [([1, 2, 3, 4, 4, 4], 6), ([1, 1, 1], 3)])
 def test_more_passing_tests_are_progress(thread, server, passing, turns):
-    steps = [[says(f"9 failed, {number} passed", 1) + bash("date +%N > noise"), say()] for number in passing]
-    server.script(worker=sum(steps, []), judge=forever(unmet()))
+    work = [says(f"9 failed, {number} passed", 1) + bash("date +%N > noise") for number in passing]
+    server.script(worker=[reply for calls in work for reply in (calls, say())], judge=forever(unmet()))
     goal = thread.run(checks=["sh out"], churn_turns=2)
     assert (goal["stop_cause"], goal["turns_used"]) == ("stalled", turns)
 

@@ -11,7 +11,7 @@ from tests.conftest import make_repository, put
 from tests.homes import needs
 from tests.scripted import bash, call, forever, met, say, spec, tick, unmet, write
 from tests.test_judging import judged
-from tests.test_web_tools import tavily  # noqa: F401
+from tests.test_web_tools import PAGE, tavily  # noqa: F401
 
 
 def judges_results(thread, server, *calls):
@@ -204,3 +204,25 @@ def test_the_refiner_sees_the_workspace_as_it_was_at_the_start(thread, server, w
     )
     assert thread.run()["status"] == "achieved"
     assert server.requests["refiner"][1].results == ["before", "changed\nsub/gone", f"therechanged\nsub\n{workspace}"]
+
+
+def test_the_runtime_draws_and_fetches_a_sample_of_the_cited_sources(thread, server, tavily):  # noqa: F811
+    report = f"Herons wade [1], and fly.\n\n[1] {PAGE}\n\nStorks sing (https://example.org/storks)."
+    server.script(
+        worker=[write("report.md", report) + write("uv.lock", "https://example.org/wheel")],
+        judge=[met(tick(1, PAGE))],
+    )
+    assert thread.run(checks=[], criteria=["Its cited sources hold up"])["status"] == "achieved"
+    case = server.requests["judge"][0].text
+    assert "drew 2 of the 2" in case and f"Cited for: Herons wade [1]\n[1] {PAGE}\n\nHerons wade." in case
+    assert "Could not fetch https://example.org/storks: 404" in case
+
+
+@pytest.mark.parametrize(("marked", "fetched"), [(True, 5), (False, 0)])
+def test_a_sample_is_drawn_only_for_an_item_about_sources(thread, server, tavily, marked, fetched):  # noqa: F811
+    server.script(
+        worker=[say(" ".join(f"https://example.org/{number}" for number in range(30)))],
+        refiner=[spec({"text": "Die Quellen stimmen", "about_sources": marked})],
+    )
+    thread.run(checks=[], max_turns=1)
+    assert len({request.body["urls"] for request in tavily.requests}) == fetched

@@ -18,7 +18,6 @@ from goalgraph.rules.submissions import Spec
 from goalgraph.runtime.side_work import Written
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Entry, new_id
-from goalgraph.tools.catalog import tools_for
 
 _BUDGET_SHARE = 0.5
 """The spec is never worth the work itself."""
@@ -40,8 +39,8 @@ def start_refining(step: Step, goal: Goal) -> Future[Written] | None:
             inspection = Inspection(
                 run.roles.models["refiner"],
                 replace(run.caller(goal, halt), share=_BUDGET_SHARE),
-                run.tool_context("refiner", halt, shell=scratch.shell),
-                refiners_tools(tools_for("refiner", run.settings), run, goal, scratch),
+                run.inspecting_context("refiner", goal, halt, scratch),
+                refiners_tools(run.roles.tools("refiner", goal), run, goal, scratch),
                 "submit_spec",
                 Spec,
                 from_prose=spec_in_prose,

@@ -23,7 +23,6 @@ from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change
 from goalgraph.rules.text import clip
 from goalgraph.runtime.step import Step
-from goalgraph.tools.catalog import tools_for
 from goalgraph.workspace.scratch import Scratch
 
 _VIEW_MESSAGES = 8
@@ -74,8 +73,8 @@ def _inspect(step: Step, case: Case, sample: Sample | None, scratch: Scratch, ro
     shown = ChangesShown(
         step, goal, case.changes, flag_chars=min(room.flags, window // 3), diff_chars=min(room.diff, window // 6)
     )
-    context = replace(run.tool_context("judge", step.halt, shell=scratch.shell), diff_of=shown.diff_of)
-    tools = {name: tool for name, tool in tools_for("judge", step.settings).items() if name not in room.spared_tools}
+    context = replace(run.inspecting_context("judge", goal, step.halt, scratch), diff_of=shown.diff_of)
+    tools = {name: tool for name, tool in run.roles.tools("judge", goal).items() if name not in room.spared_tools}
     guard = ModeGuard(step, goal)
     if "bash" in tools:
         tools["bash"] = guard.around(judges_bash(tools["bash"], run, goal, scratch))

@@ -12,7 +12,6 @@ from goalgraph.rules.limits import JUDGMENT_SHARE, used_up
 from goalgraph.rules.position import calling, working
 from goalgraph.rules.turn import LAST_ROUND, WARNED_ROUND, new_turn, rounds
 from goalgraph.runtime.step import Step
-from goalgraph.tools.catalog import tools_for
 from goalgraph.work.context import compacted_view
 from goalgraph.work.own_worker import take_own_turn
 
@@ -64,7 +63,7 @@ def _warn_of_a_cycle(step: Step) -> None:
 def _ask_the_model(step: Step) -> None:
     run, goal = step.run, step.open_goal
     role = run.roles.models["worker"]
-    tools = [tool.schema for tool in tools_for("worker", step.settings, goal, run.options.tools).values()]
+    tools = [tool.schema for tool in run.roles.tools("worker", goal).values()]
     has_work_to_judge = step.turn["acted"]
     caller = replace(run.caller(goal), share=1 - JUDGMENT_SHARE * has_work_to_judge)
     try:

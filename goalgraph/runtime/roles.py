@@ -12,6 +12,7 @@ from goalgraph.rules.goal import Goal, is_open
 from goalgraph.runtime.options import GraphOptions, checked_workspace
 from goalgraph.settings import ROLE_MODELS, Settings
 from goalgraph.store.journal import Journal
+from goalgraph.tools.catalog import Toolset, tools_for
 from goalgraph.tracking.goal_files import GoalFiles
 from goalgraph.workspace.hiding import Concealed, refuse_unhideable
 from goalgraph.workspace.place import WorkspaceGone, identity_of
@@ -39,6 +40,7 @@ class Roles:
         self.out_of_sight = threading.Lock()
         """A hidden check holds it, and so does a command of the refiner's, which could see the check's processes."""
         self._git_dirs, self._has_agent = journal.details["git_dirs"], bool(options.worker)
+        self._custom_tools = options.tools
         self._concealed_for: str | None = None
         sandbox, self._caches = workers_sandbox(settings, root, self._git_dirs, key)
         self.shell = Shell(sandbox)
@@ -59,6 +61,9 @@ class Roles:
             default = self.choice.model
         fallback = options.models.get("fallback_model") or settings.fallback_model
         return {role: Role(role, model or default, fallback, settings, redact) for role, model in named.items()}
+
+    def tools(self, role: str, goal: Goal | None) -> Toolset:
+        return tools_for(role, self.shell.sandbox.settings, goal, self._custom_tools if role == "worker" else ())
 
     def scratch(self, *, for_hidden_check: bool = False) -> Scratch:
         return Scratch(self.shell.sandbox, self.scratch_folder, None if for_hidden_check else self._caches.writable)

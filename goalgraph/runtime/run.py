@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from goalgraph.halt import Halt
@@ -36,7 +36,7 @@ from goalgraph.tracking.history import History
 from goalgraph.tracking.review import Review
 from goalgraph.workspace.jobs import Jobs
 from goalgraph.workspace.sandbox import temp_folder
-from goalgraph.workspace.shell import Shell
+from goalgraph.workspace.scratch import Scratch
 
 Event = dict[str, Any]
 
@@ -176,18 +176,19 @@ class Run:
 
         return Caller(meter, stop, back_off)
 
-    def tool_context(
-        self, role: str, halt: Halt, plan: PlanState | None = None, shell: Shell | None = None
-    ) -> ToolContext:
-        """Every role but the worker brings a scratch copy's shell."""
-        assert shell or role == "worker"
+    def inspecting_context(self, role: str, goal: Goal, halt: Halt, scratch: Scratch) -> ToolContext:
+        rules = self.history.baseline(goal).ignore_rules
+        return replace(self.tool_context(halt), role=role, shell=scratch.shell, ignore_rules=rules)
+
+    def tool_context(self, halt: Halt, plan: PlanState | None = None) -> ToolContext:
+        """The worker's."""
         return ToolContext(
-            role=role,
+            role="worker",
             root=self.journal.workspace,
             folder=self.folder,
             settings=self.settings,
             halt=halt,
-            shell=shell or self.roles.shell,
+            shell=self.roles.shell,
             jobs=self.jobs,
             transcript=self.journal.transcript,
             redact=self.redact,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from goalgraph.rules.goal import Goal
 from goalgraph.settings import Settings
-from goalgraph.tools import commands, plan, reading, searching, web, writing
+from goalgraph.tools import commands, listing, plan, reading, searching, web, writing
 from goalgraph.tools.tool import Tool
 
 Toolset = dict[str, Tool]
@@ -39,7 +39,7 @@ CATALOG = (
     Listing(writing.edit, _WORKER),
     Listing(commands.bash, _WORKER),
     Listing(reading.read, _ALL),
-    Listing(reading.list_folder, _ALL),
+    Listing(listing.list_folder, _ALL),
     Listing(searching.grep, _ALL),
     Listing(searching.glob, _ALL),
     Listing(web.web_search, _ALL, _ONLINE),

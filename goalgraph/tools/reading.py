@@ -1,4 +1,4 @@
-"""`read`, `list`, and the judge's `diff`."""
+"""`read`, and the judge's `diff`."""
 
 import hashlib
 import os
@@ -22,7 +22,6 @@ MAX_TEXT_BYTES = 50_000_000
 _LONGEST_LINE = 4_000
 _LINE = re.compile(rf".{{0,{_LONGEST_LINE - 1}}}\n|.{{{_LONGEST_LINE}}}")
 _LONG_LINE = re.compile(rf"^.{{{_LONGEST_LINE},}}", re.MULTILINE)
-_MAX_NAMES = 500
 _MAX_CLEANED_CHARS = 2_000_000
 
 
@@ -137,16 +136,3 @@ def _page(text: str, offset: int, limit: int) -> _Page:
     end = start + len(lines)
     more = f"\n[Lines {start + 1}-{end} of {total}. Go on with offset={end + 1}.]" if end < total else ""
     return _Page("".join(lines).removesuffix("\n") + more, start + 1, end, total)
-
-
-@tool("list")
-def list_folder(context: ToolContext, path: str = ".") -> Result:
-    """List a folder."""
-    folder = inside(context.root, path)
-    if not folder.exists():
-        raise Refused(f"There is no folder {path}. List `.` to see what exists.")
-    names = sorted(it.name + "/" * os.path.isdir(it) for it in os.scandir(folder)) if folder.is_dir() else [folder.name]
-    more = [f"[{len(names) - _MAX_NAMES:,} more. Use `glob` to narrow it.]"] if len(names) > _MAX_NAMES else []
-    text = "\n".join([*names[:_MAX_NAMES], *more]) or "(empty)"
-    look = Evidence(kind="listing", ref=os.path.relpath(folder, context.root), digest=digest(text), files={})
-    return Result(text, looks=[look])

@@ -25,6 +25,7 @@ from goalgraph.settings import Settings
 from goalgraph.store.transcript import Transcript
 from goalgraph.tools.event_loop import EventLoop
 from goalgraph.tools.tracing import traced
+from goalgraph.tracking.ignoring import FixedRules
 from goalgraph.workspace.jobs import Jobs
 from goalgraph.workspace.output import KEPT_BYTES, Output
 from goalgraph.workspace.shell import Shell
@@ -63,6 +64,8 @@ class ToolContext:
     plan: PlanState | None = None
     diff_of: Callable[[str], str] | None = None
     """The goal's changes below a path. Only the judge has it."""
+    ignore_rules: FixedRules | None = None
+    """Those of the goal's start, for the judge and the refiner. The worker goes by the ignore files as they are."""
     record_id: str = ""
     call_id: str = ""
     answers: Sequence[Any] = ()

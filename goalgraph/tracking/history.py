@@ -135,9 +135,10 @@ class History:
     def earlier_contents(self, goal: Goal, paths: Sequence[str], halt: Halt) -> list[bytes | None]:
         """As they were before the goal; None for a file that was not there, or was not kept."""
         baseline = self.baseline(goal)
-        return self.snapshots.blobs(
-            [baseline.manifest[it].digest if baseline.was_read(it) else "0" for it in paths], halt
-        )
+        blobs = [baseline.manifest[path].digest if baseline.was_read(path) else None for path in paths]
+        held = list(filter(None, blobs))
+        contents = dict(zip(held, self.snapshots.blobs(held, halt), strict=True)) if held else {}
+        return [contents.get(blob or "") for blob in blobs]
 
     def start_of(self, goal: Goal, log: Sequence[Logged]) -> int:
         """The place in the log of the snapshot before the goal."""

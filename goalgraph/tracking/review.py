@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from goalgraph.halt import Halt
 from goalgraph.rules.evidence import digest
-from goalgraph.rules.goal import Goal, is_decided_by_check
+from goalgraph.rules.goal import Goal, has_check, is_decided_by_check
 from goalgraph.rules.tamper import A_CHECKS_SCRIPT, Change, runs_as_a_script
+from goalgraph.suspects import Suspects
 from goalgraph.tracking.file_diffs import file_diffs
 from goalgraph.tracking.history import History
 from goalgraph.tracking.outputs import Outputs
 from goalgraph.tracking.scan import Manifest
 from goalgraph.tracking.unscanned import edited_packages
+from goalgraph.tracking.versions import Versions
 
 
 def _fingerprint(changes: Sequence[Change]) -> str:
@@ -27,15 +29,18 @@ class Review:
         self.outputs = Outputs(history, goal)
         self._history = history
         self._is_a_hidden_script = runs_as_a_script(history.files_of(goal).concealed().commands)
+        self._suspects: Suspects | None = None
         self._diffs: dict[str, tuple[str, str]] = {}
         """Each path's last diff, with the digest that it is for."""
 
     def changes(self, goal: Goal, manifest: Manifest, halt: Halt) -> list[Change]:
         """Each with what is suspect about it, beyond its name."""
         changes = self.outputs.sifted(self._history.changes(goal, manifest))
-        checked = [item for item in goal["checklist"] if is_decided_by_check(item) and not item["waived"]]
-        changes = [it._replace(suspicion=A_CHECKS_SCRIPT) if self._is_a_hidden_script(it) else it for it in changes]
-        if checked and all(item["done"] for item in checked):  # it takes long, and only then does it matter
+        checked = [item for item in goal["checklist"] if has_check(item) and not item["waived"]]
+        if not checked:
+            return changes
+        changes = self._with_suspicions(goal, changes)
+        if all(item["done"] for item in checked if is_decided_by_check(item)):  # it is slow, and matters only then
             scanner = self._history.scanner
             changes += edited_packages(scanner.root, scanner.following.listings, self.baseline.scanned_at, halt)
         return changes
@@ -56,3 +61,17 @@ class Review:
             made = file_diffs(self._history, goal, list(due), halt)
             self._diffs |= {path: (due[path], diff) for path, diff in made.items()}
         return {it.path: self._diffs[it.path][1] for it in changes}
+
+    def _with_suspicions(self, goal: Goal, changes: Sequence[Change]) -> list[Change]:
+        if not changes:
+            return []
+        self._suspects = self._suspects or Suspects(Versions(self._history, goal))
+        found = self._suspects.review([it for it in changes if not (it.is_built or it.path.startswith(".git/"))])
+
+        def described(change: Change) -> Change:
+            findings = found.get(change.path, [])
+            reasons = [A_CHECKS_SCRIPT] * self._is_a_hidden_script(change) + [finding.why for finding in findings]
+            lines = [f"line {it.line}: {it.text}" for it in findings if it.line]
+            return change._replace(suspicion="; ".join(dict.fromkeys(reasons)), lines=list(dict.fromkeys(lines)))
+
+        return list(map(described, changes))

@@ -21,7 +21,7 @@ def rewind(copy: Copy, history: History, goal: Goal, halt: Halt) -> None:
         for path, found in baseline.manifest.items()
         if not path.startswith(".git/") and stamp_of(f"{copy.original}/{path}") != found.stamp
     ]
-    for path, content in zip(moved, history.earlier_contents(goal, moved, halt) if moved else (), strict=True):
+    for path, content in zip(moved, history.earlier_contents(goal, moved, halt), strict=True):
         if content is None:
             continue
         place, mode = copy.cleared(path), baseline.manifest[path].mode

@@ -19,7 +19,6 @@ from goalgraph.rules.turn import after_result
 from goalgraph.runtime.effects import losses_beside_jobs, recorded_effect
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Entry
-from goalgraph.tools.catalog import tools_for
 from goalgraph.tools.tool import PlanState, Result, Tool, ToolContext, error, find_tool
 from goalgraph.tools.writing import target_digest
 from goalgraph.work.approvals import approval_for, park_on_own_interrupt, take_answers, unknown_if_abandoned
@@ -45,7 +44,7 @@ def finish_call(step: Step, call: Call, result: Result) -> None:
 
 def _perform(step: Step, call: Call, plan: PlanState) -> Result | None:
     given, answers = take_answers(step)
-    tools = tools_for("worker", step.settings, step.open_goal, step.run.options.tools)
+    tools = step.run.roles.tools("worker", step.open_goal)
     tool = find_tool(call, tools)
     if (tool.has_effects or given) and (recorded := step.recorded_result(call)):
         return recorded
@@ -68,7 +67,7 @@ def _perform(step: Step, call: Call, plan: PlanState) -> Result | None:
         call = call._replace(name=approval["edited_action"]["name"], arguments=approval["edited_action"]["args"])
         tool = find_tool(call, tools)
 
-    context = replace(step.run.tool_context("worker", step.halt, plan), answers=answers)
+    context = replace(step.run.tool_context(step.halt, plan), answers=answers)
     try:
         return _run(step, call, tool, context, was_edited="edited_action" in approval)
     except GraphInterrupt as interruption:

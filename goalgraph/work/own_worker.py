@@ -78,7 +78,7 @@ def _replies(step: Step, call: Call, answer: Answer | None) -> list[BaseMessage]
 
 
 def _run_command(step: Step, call: Call, prompt: str) -> list[BaseMessage]:
-    context = replace(step.run.tool_context("worker", step.halt), record_id=call.record_id)
+    context = replace(step.run.tool_context(step.halt), record_id=call.record_id)
     prompt_file = step.run.folder / "prompt.txt"
     prompt_file.write_text(prompt, errors="replace")
     result = run_command(context, call.arguments["command"], 0, str(prompt_file))
@@ -96,7 +96,7 @@ def _adopt(step: Step, replies: list[BaseMessage]) -> None:
             step.add(reply, "assistant")
             calls |= {call.id: call for call in calls_of(reply)}
         elif isinstance(message, ToolMessage) and (call := calls.get(message.tool_call_id)):
-            context = replace(step.run.tool_context("worker", step.halt), record_id=call.record_id)
+            context = replace(step.run.tool_context(step.halt), record_id=call.record_id)
             step.add_result(call, result_of(message, context))
     step.close_pending_calls("your worker ended its turn before this call")
     if replies or not step.halt.is_set():
