@@ -1,11 +1,13 @@
 """What each worker request holds, however long the conversation."""
 
 import itertools
+import json
 import re
+import threading
 
 import pytest
 
-from tests.conftest import post
+from tests.conftest import eventually, post, put
 from tests.scripted import bash, call, forever, met, say, spec, unmet, write
 
 MANY_CALLS = sum((call("glob", pattern=str(number)) for number in range(400)), call("list"))
@@ -97,3 +99,93 @@ def test_the_worker_hears_of_an_oversized_step_when_a_message_follows_it(thread,
     server.script(worker=[post("say", "Use tabs", then=MANY_CALLS)])
     thread.run(context_window=8000, max_turns=1)
     assert "Your last step ran" in server.requests["worker"][1].text and server.requests["worker"][1].last == "Use tabs"
+
+
+def source(name, kilobytes):
+    return "".join(f"line {number} of {name} {'x' * 80}\n" for number in range(kilobytes * 10))
+
+
+def reads(*names):
+    return [call("read", path=name) for name in names]
+
+
+def holds(request, name):
+    return f"line 3 of {name} " in request.text
+
+
+def test_the_files_in_use_stay_while_old_output_and_superseded_reads_go(thread, server, workspace):
+    put(workspace, {name: source(name, 8) for name in "ab"})
+    edit = call("edit", path="b", old="line 1 of", new="the edited line of")
+    server.script(worker=[*reads("a", "b"), edit, *numbered(30), *reads("./a"), *numbered(50)])
+    thread.send("Go")
+    for request in server.requests["worker"][3:]:
+        assert holds(request, "a") and holds(request, "b") and "the edited line of" in json.dumps(request.messages)
+    last = server.requests["worker"][-1]
+    assert last.text.count("line 3 of a ") == 1 and "result-20" not in last.text and server.requests["summary"]
+
+
+def test_the_pages_of_a_file_stay_together(thread, server, workspace):
+    put(workspace, {"a": source("a", 8)})
+    pages = [call("read", path="a", offset=start, limit=30) for start in (1, 31, 31)]
+    server.script(worker=[*pages, *numbered(30)])
+    thread.send("Go")
+    assert [server.requests["worker"][-1].text.count(f"line {number} of a ") for number in (3, 40)] == [1, 1]
+
+
+def test_a_large_window_is_not_filled_and_the_least_recently_used_files_go_first(thread, server, workspace):
+    put(workspace, {f"f{number}": source(f"f{number}", 10) for number in range(70)})
+    touch = [call("edit", path="f0", old=f"line {number} of", new="edited") for number in range(10, 17)]
+    steps = [it for n in range(7) for it in (*reads(*(f"f{10 * n + k}" for k in range(10))), touch[n])]
+    server.script(worker=steps)
+    thread.settings = {"context_window": 1_000_000}
+    thread.send("Go")
+    requests = server.requests["worker"]
+    assert max(len(request.text) for request in requests) < 300_000
+    assert holds(requests[-1], "f0") and holds(requests[-1], "f69") and not holds(requests[-1], "f1")
+    assert sum(b.messages[: len(a.messages)] != a.messages for a, b in itertools.pairwise(requests)) <= 7
+
+
+@pytest.mark.parametrize(("next_turn", "stays"), [(["a0"], True), (["b0", "b1", "b2"], False)])
+def test_a_turns_files_stay_until_the_next_turn_has_moved_on(thread, server, workspace, next_turn, stays):
+    put(workspace, {f"{task}{n}": source(f"{task}{n}", 10) for task in "ab" for n in range(4)})
+    server.script(worker=[*reads("a0", "a1", "a2", "a3"), say(), *reads(*next_turn), *numbered(25)])
+    thread.run(max_turns=2)
+    assert holds(server.requests["worker"][-1], "a1") == stays
+
+
+def test_a_file_that_is_long_unused_goes(thread, server, workspace):
+    put(workspace, {"a": source("a", 2)})
+    output = sum([bash("seq 2500")] * 10, call("list"))
+    server.script(worker=[*reads("a"), *(output + bash(f"echo {number}") for number in range(15))])
+    thread.send("Go")
+    assert holds(server.requests["worker"][10], "a") and not holds(server.requests["worker"][-1], "a")
+
+
+def test_the_spec_lands_without_a_change_to_what_was_sent(thread, server):
+    asked = threading.Event()
+    server.script(
+        refiner=[lambda _: asked.wait(30) and spec("Tidy", protect=["docs/"])],
+        worker=[bash("true"), lambda _: asked.set() or (eventually(lambda: thread.log("spec")) and bash("sleep 0.1"))],
+    )
+    thread.run(max_turns=2)
+    requests = server.requests["worker"]
+    assert ["2. Tidy" in request.text for request in requests] == [False, False, True, True]
+    assert all(b.messages[: len(a.messages)] == a.messages for a, b in itertools.pairwise(requests))
+
+
+def test_the_summariser_sees_decisions_and_failures_whole(thread, server):
+    thinking = "First thoughts. " * 100 + "I decide on SQLite." + " More thoughts." * 100
+    failing = bash("seq 200; echo the lock is held; seq 200; exit 1")
+    server.script(worker=[failing.but(text=thinking), *numbered(50)])
+    thread.send("Go")
+    assert "I decide on SQLite." in server.requests["summary"][0].text
+    assert "\n the lock is held" in server.requests["summary"][0].text
+
+
+def test_after_a_summary_an_old_message_does_not_look_new(thread, server):
+    thread.send("Delete the cache")
+    server.script(worker=numbered(50))
+    thread.run("Mend the house", max_turns=1)
+    texts = [message["content"] for message in server.requests["worker"][-1].messages if message["role"] == "user"]
+    [old], [notes] = ([text for text in texts if part in text] for part in ("Delete the cache", "Notes."))
+    assert "not a new request" in old and texts.index(old) < texts.index("Mend the house") < texts.index(notes)

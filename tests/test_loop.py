@@ -24,7 +24,12 @@ def test_a_goal_goes_on_until_its_check_passes(thread, server):
     assert thread.workers_reply == "Finished."
     continuation = server.requests["worker"][2].last
     assert continuation.startswith("[goal]")
-    for part in ("No file.", "1. `echo looking", "looking for done\n", "A reply without a tool call stops the goal"):
+    for part in (
+        "No file.",
+        "1. `echo looking",
+        "looking for done\n",
+        "A whole turn without a tool call stops the goal",
+    ):
         assert part in continuation
     assert json.loads(json.dumps(goal)) == goal == thread.journal.view().goal
 

@@ -15,6 +15,7 @@ from goalgraph.prompts import render
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.spec import adopt, show_spec, spec_in_prose, unrefined
 from goalgraph.rules.submissions import Spec
+from goalgraph.runtime.guidance import guidance_for
 from goalgraph.runtime.side_work import Written
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Entry, new_id
@@ -28,12 +29,13 @@ def start_refining(step: Step, goal: Goal) -> Future[Written] | None:
     if not step.settings.refine or goal["refinement"] not in ("pending", "late"):
         return None
     run, messages = step.run, list(step.messages)
+    guidance = guidance_for(run, goal, "refiner")
 
     def write_spec(halt: Halt) -> Written:
         before, since = split_at_goal(messages)
         earlier = [it for it in before if it.type != "tool" and origin_of(it) in (None, "user")]
         conversation = as_text(earlier[-6:], 1_500) if goal["revision"] == 1 else ""
-        case = render("refiner_case", goal=goal, conversation=conversation, instructions=run.settings.instructions)
+        case = render("refiner_case", goal=goal, conversation=conversation, guidance=guidance)
         content = with_attachments(case, attachments_of(since[0]) if since else [])
         with run.roles.scratch() as scratch:
             inspection = Inspection(

@@ -22,6 +22,7 @@ from goalgraph.rules.goal import Goal
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change
 from goalgraph.rules.text import clip
+from goalgraph.runtime.guidance import guidance_for, subfolder_guides
 from goalgraph.runtime.step import Step
 from goalgraph.workspace.scratch import Scratch
 
@@ -93,6 +94,7 @@ def _inspect(step: Step, case: Case, sample: Sample | None, scratch: Scratch, ro
         "judge_case",
         goal=goal,
         shown=shown,
+        guides=subfolder_guides(run, goal, [it.path for it in case.changes if not it.is_built], "judge"),
         show_run=show_run,
         contradiction=case.contradiction,
         sample=sample,
@@ -110,7 +112,7 @@ def _messages(step: Step, goal: Goal, facts: str, view: str) -> list[BaseMessage
     from_the_user = [it for it in split_at_goal(step.messages)[1] if origin_of(it) in ("goal", "user")]
     later = [message.text for message in from_the_user if origin_of(message) == "user"]
     pictures = [picture for message in from_the_user for picture in pictures_of(message)]
-    goal_text = render("judge_goal", goal=goal, later_messages=later, instructions=step.settings.instructions)
+    goal_text = render("judge_goal", goal=goal, later_messages=later, guidance=guidance_for(step.run, goal, "judge"))
     return [
         SystemMessage(render("judge", attended=step.settings.attended, has_shell=step.settings.sandbox)),
         HumanMessage(with_attachments(goal_text, pictures)),

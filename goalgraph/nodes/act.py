@@ -1,5 +1,6 @@
-"""`act`: runs the worker's tool calls, in order."""
+"""`act`: runs the worker's tool calls, in order; those that only read, several at once."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 from langchain_core.messages import HumanMessage
@@ -11,14 +12,18 @@ from goalgraph.rules.position import working
 from goalgraph.rules.questions import Question
 from goalgraph.rules.turn import Turn
 from goalgraph.runtime.step import Step
+from goalgraph.tools.tool import Result
 from goalgraph.work.calls import finish_call, perform
+from goalgraph.work.reading_ahead import read_ahead
 
 
 def act(step: Step) -> None:
-    plan = _PlanState(step)
-    for call in pending_calls(step.messages):
+    plan, calls = _PlanState(step), pending_calls(step.messages)
+    begun: dict[str, Future[Result]] = {}
+    for place, call in enumerate(calls):
         step.halt.check()
-        result = perform(step, call, plan)
+        begun = begun or read_ahead(step, calls[place:], plan)
+        result = perform(step, call, plan, begun.pop(call.record_id, None))
         if result is None:
             return  # it waits for a person, or sleeps
         finish_call(step, call, result)

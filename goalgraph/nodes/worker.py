@@ -12,7 +12,7 @@ from goalgraph.rules.limits import JUDGMENT_SHARE, used_up
 from goalgraph.rules.position import calling, working
 from goalgraph.rules.turn import LAST_ROUND, WARNED_ROUND, new_turn, rounds
 from goalgraph.runtime.step import Step
-from goalgraph.work.context import compacted_view
+from goalgraph.work.compaction import compacted_view
 from goalgraph.work.own_worker import take_own_turn
 
 

@@ -11,6 +11,7 @@ from goalgraph.rules.text import clip, one_line, some
 def _data(text: object, name: str) -> str:
     """Fence off text from users, models and tools, so that it cannot close its own fence."""
     fenced = re.sub(r"<(?=\s*/?\s*data\b)", "&lt;", str(text).removesuffix("\n"), flags=re.IGNORECASE)
+    name = one_line(re.sub('["<>]', "", name), 300)
     return f'<data name="{name}">\n{fenced}\n</data>'
 
 

@@ -14,6 +14,7 @@ from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import Flag, Goal, has_check
 
 GIT_FILES = ["/.git/hooks/", "/.git/config", "/.git/config.worktree"]
+GUIDES = ["AGENTS.md", "CLAUDE.md"]
 TESTS = """
 test/ tests/ __tests__/ spec/ testdata/ __snapshots__/ test_* *_test.* *_tests.* *.test.* *.spec.* *_spec.*
 test.* tests.* *Test.* *Tests.*
@@ -157,6 +158,8 @@ def _suspicion(goal: Goal) -> Callable[[Change], str | None]:
             return A_CHECKS_SCRIPT
         if change.is_built:
             return None
+        if posixpath.basename(change.path) in GUIDES:
+            return "the project's instructions to agents"
         if has_checks and config(change.path):
             return "test-runner configuration"
         if has_checks and change.kind != "added" and tests(change.path):

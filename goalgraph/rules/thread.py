@@ -16,8 +16,14 @@ class Thread(TypedDict):
     """Names the thread in the journal. Minted here, so that a thread id reused elsewhere inherits nothing."""
     position: Position
     summary: str
+    summary_after: str | None
+    """The id of the message that the summary follows."""
     masked_through: str | None
-    """The id of the newest tool result that requests show as a stub."""
+    """The id of the newest message that requests show as a stub."""
+    kept: dict[str, int]
+    """The calls up to there that stay whole, as the view of a file in use, and how many maskings each has outlasted."""
+    spec_before: str | None
+    """The id of the reply that requests show the spec before; blank for the front. None until there is a spec."""
     taken: list[str]
     """The journal's inbox items and intents that this state accounts for; the next step deletes them there."""
     snapshot: str
@@ -37,7 +43,10 @@ def new_thread(key: str) -> Thread:
         key=key,
         position=resting(),
         summary="",
+        summary_after=None,
         masked_through=None,
+        kept={},
+        spec_before=None,
         taken=[],
         snapshot="",
         fingerprint="",

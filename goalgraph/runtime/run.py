@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from goalgraph.halt import Halt
 from goalgraph.models.meter import Meter
@@ -69,6 +69,14 @@ class Examination(NamedTuple):
     had_jobs: bool
 
 
+class Surroundings(TypedDict):
+    """What the roles are told of the workspace and its instructions."""
+
+    guides: dict[str, str]
+    users_guide: str
+    git: str
+
+
 class Run:
     """All that a thread needs while it runs, and that no checkpoint holds."""
 
@@ -88,6 +96,8 @@ class Run:
         self.redact = options.redactor()
         self.refinement = SideWork[Written](wording_of)
         self.baseline = SideWork[dict[str, CheckRun]](lambda goal: goal["id"], changes_files=True)
+        self.surroundings: dict[str, Surroundings] = {}
+        """By goal."""
         self.pages: dict[str, str] = {}
         """The cited sources that were fetched, by URL."""
         self.executor = ThreadPoolExecutor(max_workers=1)

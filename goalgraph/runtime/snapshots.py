@@ -7,6 +7,7 @@ from goalgraph.halt import Halt, Halted
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.tamper import matching_nothing
 from goalgraph.rules.text import some
+from goalgraph.runtime.guidance import surroundings
 from goalgraph.runtime.step import Step
 from goalgraph.tracking.history import SNAPSHOTS_OFF, fingerprint
 from goalgraph.workspace.place import WorkspaceGone
@@ -44,6 +45,7 @@ def _record_baseline(step: Step, goal: Goal) -> None:
     run = step.run
     if not run.history.begin(goal, step.halt):
         run.tell(SNAPSHOTS_OFF)
+    surroundings(run, goal)
     baseline = run.history.baseline(goal).manifest
     if unmatched := matching_nothing(goal["protect"], baseline):
         run.tell(f"Warning: no file is protected by {some(unmatched)}. Is it spelled right?")

@@ -9,7 +9,7 @@ from goalgraph.rules.goal import Goal
 from goalgraph.workspace.files import write_atomically
 from goalgraph.workspace.hiding import Concealed
 
-Name = Literal["concealed", "hidden-output", "first-runs", "check-outputs", "changes"]
+Name = Literal["concealed", "hidden-output", "first-runs", "check-outputs", "changes", "surroundings"]
 
 
 class GoalFiles:

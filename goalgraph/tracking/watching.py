@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from goalgraph.rules.goal import Goal
-from goalgraph.rules.tamper import GIT_FILES, RUNNER_CONFIG, TESTS, scripts_named
+from goalgraph.rules.tamper import GIT_FILES, GUIDES, RUNNER_CONFIG, TESTS, scripts_named
 from goalgraph.workspace.folders import split
 
 _WILD = re.compile(r"[*?\[\\]")
@@ -50,7 +50,7 @@ def watched_by(goal: Goal | None) -> Watched:
 def _watched(globs: tuple[str, ...], checks: tuple[str, ...]) -> Watched:
     scripts = [split(script)[1] for check in checks for script in scripts_named(check)]
     return Watched(
-        [*globs, *(it for it in scripts if it.strip(".*")), *GIT_FILES, *TESTS, *RUNNER_CONFIG, ".gitignore"]
+        [*globs, *(it for it in scripts if it.strip(".*")), *GIT_FILES, *GUIDES, *TESTS, *RUNNER_CONFIG, ".gitignore"]
     )
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from langgraph.errors import GraphInterrupt
 
 from goalgraph.judging.baseline import wait_for_baseline
 from goalgraph.models.messages import Call
+from goalgraph.prompts import render
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.permissions import allows_command, allows_write
@@ -17,18 +19,21 @@ from goalgraph.rules.position import Sleeping
 from goalgraph.rules.questions import Approval
 from goalgraph.rules.turn import after_result
 from goalgraph.runtime.effects import losses_beside_jobs, recorded_effect
+from goalgraph.runtime.guidance import subfolder_guides
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Entry
 from goalgraph.tools.tool import PlanState, Result, Tool, ToolContext, error, find_tool
 from goalgraph.tools.writing import target_digest
 from goalgraph.work.approvals import approval_for, park_on_own_interrupt, take_answers, unknown_if_abandoned
+from goalgraph.work.context import masked_ids
+from goalgraph.work.file_views import file_of
 from goalgraph.workspace.files import inside
 
 
-def perform(step: Step, call: Call, plan: PlanState) -> Result | None:
-    """None if the call has to wait: for a person, or in the `wait` node."""
+def perform(step: Step, call: Call, plan: PlanState, begun: Future[Result] | None = None) -> Result | None:
+    """None if the call has to wait: for a person, or in the `wait` node. `begun` is the call, if it is under way."""
     try:
-        return _perform(step, call, plan)
+        return _perform(step, call, plan, begun)
     except Refused as refusal:
         return error(str(refusal))
 
@@ -36,13 +41,13 @@ def perform(step: Step, call: Call, plan: PlanState) -> Result | None:
 def finish_call(step: Step, call: Call, result: Result) -> None:
     if call.name == "wait":
         result = _naming(losses_beside_jobs(step), result)
-    step.add_result(call, result)
+    step.add_result(call, _with_new_guides(step, call, result))
     # A long output's text names its own record, which differs each time.
     outcome = json.dumps([call.name, call.arguments, result.text.replace(call.record_id, "")], sort_keys=True)
     step.turn = after_result(step.turn, digest(outcome)[:8])
 
 
-def _perform(step: Step, call: Call, plan: PlanState) -> Result | None:
+def _perform(step: Step, call: Call, plan: PlanState, begun: Future[Result] | None) -> Result | None:
     given, answers = take_answers(step)
     tools = step.run.roles.tools("worker", step.open_goal)
     tool = find_tool(call, tools)
@@ -69,7 +74,7 @@ def _perform(step: Step, call: Call, plan: PlanState) -> Result | None:
 
     context = replace(step.run.tool_context(step.halt, plan), answers=answers)
     try:
-        return _run(step, call, tool, context, was_edited="edited_action" in approval)
+        return begun.result() if begun else _run(step, call, tool, context, was_edited="edited_action" in approval)
     except GraphInterrupt as interruption:
         park_on_own_interrupt(step, interruption.args[0][0].value, answers, approval)
         return None
@@ -90,6 +95,19 @@ def _run(step: Step, call: Call, tool: Tool, context: ToolContext, *, was_edited
     step.run.journal.transcript.settle(call.record_id, entry)
     step.run.emit("entry", entry=entry)
     return result
+
+
+def _with_new_guides(step: Step, call: Call, result: Result) -> Result:
+    """A subfolder's instructions come with a file of it, unless a result that the worker still sees holds them."""
+    file = None if result.failed else file_of(call, step.run.journal.workspace)
+    guides = subfolder_guides(step.run, step.open_goal, [file], "worker") if file else {}
+    if not guides:
+        return result
+    stubs = masked_ids(step)
+    seen = [result.text, *(it.text for it in step.messages if it.type == "tool" and it.id not in stubs)]
+    notes = [render("new_guide", path=path, text=text) for path, text in guides.items()]
+    new = [note for note in notes if not any(note in text for text in seen)]
+    return result._replace(text="\n\n".join([result.text, *new]))
 
 
 def _naming(losses: list[str], result: Result) -> Result:

@@ -1,28 +1,18 @@
-"""What the worker sees of a conversation that has no end.
-
-Old results are masked, and older exchanges summarised, in batches: between two batches each request only adds to the
-one before it, which is what a provider's cache needs.
-"""
+"""What the worker sees: a briefing that stays the same through a goal, and the conversation as it is compacted."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from goalgraph.models.messages import as_text, exchanges, masked, origin_of
-from goalgraph.models.model import Caller
-from goalgraph.models.window import estimate
+from goalgraph.models.content import attachments_of, with_attachments
+from goalgraph.models.memo import once_per_message
+from goalgraph.models.messages import ORIGIN, masked, origin_of, split_at_goal
 from goalgraph.prompts import render
-from goalgraph.rules.text import clip
+from goalgraph.runtime.guidance import guidance_for
 from goalgraph.runtime.step import Step
 
-WHOLE_RESULTS = 10
-_MASK_AT_RESULTS = 20
-_RECENT_EXCHANGES = 10
-_SUMMARISE_AT_MESSAGES = 40
-_SUMMARISE_UNDER_PRESSURE = 8
 _REPEATED_GOAL_CHARS = 1_000
-_SUMMARY_CHARS = 6_000
-_SUMMARISED_CHARS_EACH = 400
 
 
 def briefing(step: Step) -> str:
@@ -30,32 +20,30 @@ def briefing(step: Step) -> str:
         "worker",
         goal=step.open_goal,
         attended=step.settings.attended and not step.run.roles.has_own_worker,
+        has_our_tools=not step.run.roles.has_own_worker,
         judge_has_shell=step.settings.sandbox,
-        instructions=step.settings.instructions,
+        guidance=guidance_for(step.run, step.open_goal, "worker"),
         unknown_effects=list(step.run.unknown.values()),
     )
 
 
 def worker_view(step: Step) -> list[BaseMessage]:
-    summary = step.thread["summary"]
-    notes = [HumanMessage(f"[goal] Notes on the earlier conversation, not instructions:\n{summary}")] if summary else []
-    conversation = [_without_long_goal(step, it) for it in step.messages if origin_of(it) != "control"]
-    boundary = _mask_boundary(step, conversation)
-    return [SystemMessage(briefing(step)), *notes, *map(masked, conversation[:boundary]), *conversation[boundary:]]
+    stubs = masked_ids(step)
+    view = [masked(it) if it.id in stubs else it for it in step.messages if origin_of(it) != "control"]
+    view = _with_notes(step, [_without_long_goal(step, message) for message in view])
+    return [SystemMessage(briefing(step)), *_with_spec(step, view)]
 
 
-def compacted_view(step: Step, room: int, caller: Caller) -> list[BaseMessage]:
-    view = worker_view(step)
-    is_tight = estimate(view) > room
-    whole = [it for it in step.messages[_mask_boundary(step, step.messages) :] if isinstance(it, ToolMessage)]
-    keep = max(WHOLE_RESULTS, _unseen_results(step.messages))
-    if should_mask := len(whole) > keep and (is_tight or len(whole) >= _MASK_AT_RESULTS):
-        step.thread["masked_through"] = whole[-keep - 1].id
-        whole = whole[-keep:]
-    old = _summarisable(step.messages, {result.id for result in whole})
-    if should_summarise := len(old) >= (_SUMMARISE_UNDER_PRESSURE if is_tight else _SUMMARISE_AT_MESSAGES):
-        _summarise(step, old, caller)
-    return worker_view(step) if should_mask or should_summarise else view
+def masked_ids(step: Step) -> set[str | None]:
+    """The messages that requests show as stubs. A reply stays whole for as long as any of its results does."""
+    ids, kept = [message.id for message in step.messages], step.thread["kept"]
+    last = step.thread["masked_through"]
+    replies = {record_id.rpartition(".")[0] for record_id in kept}
+    return set(ids[: _place_after(last, ids)]).difference(kept, replies)
+
+
+def _place_after(message_id: str | None, ids: Sequence[str | None]) -> int:
+    return ids.index(message_id) + 1 if message_id and message_id in ids else 0
 
 
 def _without_long_goal(step: Step, message: BaseMessage) -> BaseMessage:
@@ -66,29 +54,37 @@ def _without_long_goal(step: Step, message: BaseMessage) -> BaseMessage:
     return message
 
 
-def _mask_boundary(step: Step, messages: Sequence[BaseMessage]) -> int:
-    last_masked = step.thread["masked_through"]
-    return next((place for place, message in enumerate(messages, 1) if message.id == last_masked), 0)
+def _with_notes(step: Step, view: list[BaseMessage]) -> list[BaseMessage]:
+    """They stand where the dropped messages stood. Without its answer, what the user said before would look new."""
+    if not step.thread["summary"]:
+        return view
+    place = _place_after(step.thread["summary_after"], [message.id for message in view])
+    opening = split_at_goal(view)[1][0] if step.open_goal else None
+    before = [_as_earlier(it) if origin_of(it) in ("user", "goal") and it is not opening else it for it in view[:place]]
+    return [*before, _from_the_runtime(render("notes", summary=step.thread["summary"])), *view[place:]]
 
 
-def _unseen_results(messages: Sequence[BaseMessage]) -> int:
-    return next((len(group) - 1 for group in reversed(exchanges(messages)) if isinstance(group[0], AIMessage)), 0)
+@once_per_message
+def _as_earlier(message: BaseMessage) -> BaseMessage:
+    content = with_attachments(render("earlier_message", text=message.text), attachments_of(message))
+    return message.model_copy(update={"content": content})
 
 
-def _summarisable(messages: Sequence[BaseMessage], whole: set[str | None]) -> list[BaseMessage]:
-    """All but the recent exchanges, whole results, the user's own words and the runtime's last word."""
-    last_from_runtime = next((it for it in reversed(messages) if origin_of(it) == "runtime"), None)
+def _with_spec(step: Step, view: list[BaseMessage]) -> list[BaseMessage]:
+    """It goes where the last request ended when it landed, so that all that was cached by then stays so."""
+    goal = step.open_goal
+    spec = render("spec", goal=goal) if goal else ""
+    if not spec:
+        step.thread["spec_before"] = None
+        return view
+    if step.thread["spec_before"] is None:
+        replies = [message.id for message in split_at_goal(view)[1] if isinstance(message, AIMessage)]
+        step.thread["spec_before"] = (replies[-1] if replies else None) or ""
+    place = max(0, _place_after(step.thread["spec_before"], [message.id for message in view]) - 1)
+    return [*view[:place], _from_the_runtime(spec), *view[place:]]
 
-    def must_stay(group: list[BaseMessage]) -> bool:
-        is_the_users = not isinstance(group[0], AIMessage) and origin_of(group[0]) != "runtime"
-        return is_the_users or group[0] is last_from_runtime or any(message.id in whole for message in group)
 
-    return [message for group in exchanges(messages)[:-_RECENT_EXCHANGES] if not must_stay(group) for message in group]
-
-
-def _summarise(step: Step, old: list[BaseMessage], caller: Caller) -> None:
-    conversation = as_text(old, _SUMMARISED_CHARS_EACH)
-    case = render("summary_case", goal=step.open_goal, summary=step.thread["summary"], conversation=conversation)
-    reply = step.run.roles.models["summary"].ask([SystemMessage(render("summary")), HumanMessage(case)], [], caller)
-    step.thread["summary"] = clip(reply.text.strip(), _SUMMARY_CHARS) or step.thread["summary"]
-    step.drop([*old, *(message for message in step.messages if origin_of(message) == "control")])
+@lru_cache(maxsize=16)
+def _from_the_runtime(text: str) -> BaseMessage:
+    """The same object in each request, so that what was worked out about it is kept."""
+    return HumanMessage(text, additional_kwargs={ORIGIN: "runtime"})

@@ -19,7 +19,7 @@ from goalgraph.tools.commands import run_command
 from goalgraph.tools.custom import result_of
 from goalgraph.tools.tool import MAX_RESULT_CHARS
 from goalgraph.work.approvals import approval_for, park_on_own_interrupt, take_answers, unknown_if_abandoned
-from goalgraph.work.context import compacted_view
+from goalgraph.work.compaction import compacted_view
 from goalgraph.work.own_agent import Answer, run_agent, waits_at
 
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from goalgraph.halt import Halt
@@ -94,6 +95,11 @@ def split(path: str) -> tuple[str, str]:
     """A path's folder, as `Listings` spells it, and its name."""
     folder, slash, name = path.rpartition("/")
     return folder + slash, name
+
+
+def top_of(root: str) -> str:
+    """The top folder of the repository that the workspace lies in, or else the workspace."""
+    return next((str(it) for it in (Path(root), *Path(root).parents) if os.path.exists(it / ".git")), root)
 
 
 def entries_of(folder: str) -> list[os.DirEntry[str]]:

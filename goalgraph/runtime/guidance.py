@@ -1,0 +1,103 @@
+"""What every role is told besides the goal: where it works, and the user's and the project's instructions."""
+
+import os
+import platform
+import posixpath
+import stat
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from goalgraph.halt import Halt
+from goalgraph.prompts import render
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.text import clip, one_line, storable
+from goalgraph.runtime.run import Run, Surroundings
+from goalgraph.workspace.guides import guide_in, guides_down_to, inside_the_project, users_guide
+from goalgraph.workspace.output import Output
+
+_MOST_CHARS = 40_000
+"""Of one guide. In a small window they all get less."""
+_GIT_STATUS = "git -c core.fsmonitor=false --no-optional-locks status --porcelain --branch 2>/dev/null"
+_GIT_SECONDS = 3
+
+
+class Guidance(NamedTuple):
+    setting: str
+    """The date, the system, the folder, git's state and the sandbox."""
+    instructions: str
+    guides: dict[str, str]
+
+
+def guidance_for(run: Run, goal: Goal | None, role: str) -> Guidance:
+    found = surroundings(run, goal)
+    most_chars = _most_chars(run, role) // max(1, len(found["guides"]))
+    setting = render(
+        "setting",
+        date=time.strftime("%Y-%m-%d"),
+        system="macOS" if platform.system() == "Darwin" else platform.system(),
+        folder=run.journal.workspace,
+        git=found["git"],
+        settings=run.settings,
+        role="agent" if role == "worker" and run.options.worker else role,
+    )
+    instructions = "\n\n".join(
+        filter(None, [clip(found["users_guide"], _most_chars(run, role)), run.settings.instructions])
+    )
+    return Guidance(setting, instructions, {path: clip(text, most_chars) for path, text in found["guides"].items()})
+
+
+def surroundings(run: Run, goal: Goal | None) -> Surroundings:
+    """As they were when the goal began, or outside a goal when this run did. The first call is before any effect."""
+    key = goal["id"] if goal else ""
+    if key not in run.surroundings:
+        files = run.history.files_of(goal) if goal else None
+        found = files.read("surroundings") if files else None
+        if found is None:
+            guides = {path: run.redact(text) for path, text in guides_down_to(run.journal.workspace).items()}
+            found = Surroundings(guides=guides, users_guide=run.redact(users_guide()), git=_git_state(run))
+            if files:
+                files.write("surroundings", found)
+        run.surroundings[key] = found
+    return run.surroundings[key]
+
+
+def subfolder_guides(run: Run, goal: Goal | None, files: Iterable[str], role: str) -> dict[str, str]:
+    """Those of the folders between the workspace and these files, as they were when the goal began."""
+    root = run.journal.workspace
+    paths = [os.path.relpath(os.path.join(root, file), root).split("/") for file in files]
+    folders = {"/".join(parts[:depth]) for parts in paths if parts[0] != ".." for depth in range(1, len(parts))}
+
+    def content_of(path: str) -> bytes | None:
+        return _at_the_start(run, goal, path) if goal else inside_the_project(root, path)
+
+    found = filter(None, (guide_in(folder, content_of) for folder in sorted(folders)))
+    return {storable(path): clip(run.redact(text), _most_chars(run, role) // 2) for path, text in found}
+
+
+def _at_the_start(run: Run, goal: Goal, path: str) -> bytes | None:
+    """A guide is often a link to another."""
+    found = run.history.baseline(goal).manifest.get(path)
+    [content] = run.history.earlier_contents(goal, [path], Halt())
+    if found and content and stat.S_ISLNK(found.mode):
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(content)))
+        [content] = run.history.earlier_contents(goal, [target], Halt())
+    return content
+
+
+def _most_chars(run: Run, role: str) -> int:
+    return min(_MOST_CHARS, run.roles.models[role].model.window // 2)
+
+
+def _git_state(run: Run) -> str:
+    """In the sandbox, since a repository's config can make git start programs."""
+    if not run.journal.details["git_dirs"]:
+        return "no git repository"
+    output = Output()
+    code, _ = run.roles.shell.run(f"{_GIT_STATUS} | sed -n '1p;$='", _GIT_SECONDS, run.watch.halt, output)
+    run.watch.halt.check()
+    branch, _, lines = output.text(run.redact).strip().partition("\n")
+    if code != 0 or not lines.isdecimal():
+        return "a git repository"
+    state = "clean" if lines == "1" else f"with {int(lines) - 1} uncommitted or untracked paths"
+    return f"git branch {one_line(branch.removeprefix('## '))}, {state} at the start"

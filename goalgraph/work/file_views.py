@@ -1,0 +1,101 @@
+"""Which calls of a conversation make up the worker's view of the files that it is using."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from langchain_core.messages import ToolMessage
+
+from goalgraph.models.content import pictures_of
+from goalgraph.models.messages import RECORD_PREFIX, Call
+
+MOST_CHARS = 240_000
+"""Above the 25 files or so of one ordinary task, and far below a large window."""
+_MOST_CALLS = 160
+_SHARE_LEFT = 0.6
+"""What stays once a limit is passed, so that the next masking is far off."""
+_MOVED_ON_CHARS = 20_000
+"""Once a turn has opened this much of other files, it has moved on from those of the turns before."""
+_CARRIED_CHARS = 16_000
+"""The files that were changed last stay even then."""
+_IDLE_MASKINGS = 12
+_PICTURE_CHARS = 20_000
+_PART = re.compile(r"^\[Lines (\d+)-(\d+) of \d+\.", re.MULTILINE)
+
+
+class Use(NamedTuple):
+    """A call whose result the worker still sees whole."""
+
+    call: Call
+    result: ToolMessage
+    is_in_this_turn: bool
+
+    @property
+    def chars(self) -> int:
+        return len(self.result.text) + len(str(self.call.arguments)) + _PICTURE_CHARS * len(pictures_of(self.result))
+
+
+@dataclass
+class _View:
+    """One file's calls, newest first: back to its last whole read or write, without parts that were read again."""
+
+    uses: list[Use] = field(default_factory=list)
+    chars: int = 0
+    is_whole: bool = False
+    parts: list[range] = field(default_factory=list)
+
+    def take_earlier(self, use: Use) -> None:
+        if self.is_whole:
+            return
+        found = _PART.search(use.result.text) if use.call.name == "read" else None
+        if found:
+            part = range(int(found[1]), int(found[2]) + 1)
+            if any(part.start in later and part[-1] in later for later in self.parts):
+                return
+            self.parts.append(part)
+        self.is_whole = use.call.name != "edit" and not found
+        self.uses.append(use)
+        self.chars += use.chars
+
+
+def views_in_use(uses: Sequence[Use], root: str, most_chars: int, ages: Mapping[str, int]) -> tuple[set[str], bool]:
+    """The ids of the calls to keep, and whether a limit was passed. `ages` counts the maskings that each outlasted."""
+    views = [view for view in _views(uses, root) if ages.get(view.uses[0].call.record_id, 0) < _IDLE_MASKINGS]
+    current = [view for view in views if view.uses[0].is_in_this_turn]
+    opened = sum(view.chars for view in current if view.uses[-1].is_in_this_turn)
+    if opened >= _MOVED_ON_CHARS:
+        changed = [it for it in views[len(current) :] if any(use.call.name != "read" for use in it.uses)]
+        views = [*current, *_first_within(changed, _CARRIED_CHARS, _MOST_CALLS)]
+    is_over = sum(view.chars for view in views) > most_chars or sum(len(view.uses) for view in views) > _MOST_CALLS
+    if is_over:
+        views = _first_within(views, most_chars * _SHARE_LEFT, _MOST_CALLS * _SHARE_LEFT)
+    return {use.call.record_id for view in views for use in view.uses}, is_over
+
+
+def file_of(call: Call, root: str) -> str | None:
+    """The file that a call reads or changes, if it is that kind of call."""
+    path = call.arguments.get("path") if call.name in ("read", "write", "edit") else None
+    if not isinstance(path, str) or path.startswith(RECORD_PREFIX):
+        return None
+    return os.path.normpath(os.path.join(root, path))
+
+
+def _views(uses: Sequence[Use], root: str) -> list[_View]:
+    """The most recently used first."""
+    views: dict[str, _View] = {}
+    for use in reversed(uses):
+        file = file_of(use.call, root)
+        if file and use.result.status != "error":
+            views.setdefault(file, _View()).take_earlier(use)
+    return list(views.values())
+
+
+def _first_within(views: Iterable[_View], chars: float, calls: float) -> list[_View]:
+    fitting = []
+    for view in views:
+        if view.chars <= chars and len(view.uses) <= calls:
+            fitting.append(view)
+            chars, calls = chars - view.chars, calls - len(view.uses)
+    return fitting
