@@ -118,8 +118,7 @@ class Service:
         """The reply to a command that does not change the goal, also while another process runs it."""
         goal, question, _ = journal.view()
         with self._holding(journal) if order.verb == "rollback" else nullcontext():
-            redact = self.redactor(journal)
-            return redact(self._stored(journal).answer(order, goal, question, redact))
+            return self._stored(journal).answer(order, goal, question, self.redactor(journal))
 
     def send(self, thread_id: str, text: str, listener: Listener, cancelled: Event) -> bool:
         """A message from a conversation: to the runner if there is one, else as a run's input. True if it ran."""

@@ -49,6 +49,9 @@ class StoredThread:
     def answer(self, order: Order, goal: Goal | None, question: Question | None, redact: Redactor) -> str:
         """The reply to `status`, `help`, `diff`, `report` or `rollback`. For the last, the caller holds the lease."""
         commands.refuse_if_impossible(order, goal)
+        return redact(self._reply(order, goal, question, redact))
+
+    def _reply(self, order: Order, goal: Goal | None, question: Question | None, redact: Redactor) -> str:
         match order.verb:
             case "help":
                 return commands.show_help()

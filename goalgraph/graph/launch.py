@@ -136,7 +136,7 @@ def _forwarded(given: Any, journal: Journal | None, thread: ThreadRef, options: 
         order = Order("status")
     goal, question, _ = journal.view()
     redact = options.redactor(workspace=journal.workspace)
-    text = redact(StoredThread(journal, options.settings()).answer(order, goal, question, redact))
+    text = StoredThread(journal, options.settings()).answer(order, goal, question, redact)
     reply: dict[str, Any] = {"messages": [AIMessage(text)], "goal": goal or {}}
     graph = StateGraph(Output).add_node("intake", lambda state: reply).add_edge(START, "intake")
     return graph.compile(checkpointer=False)
