@@ -1,4 +1,4 @@
-"""One contestant on W(R), in a process of its own."""
+"""One contestant on one workload, in a process of its own."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from benchmarks.workload import CALLS_A_TURN, OBJECTIVE, Workload
+from benchmarks.workload import Workload
 
 DRIVERS = Path(__file__).parent / "drivers"
 PEERS = {
@@ -41,12 +41,12 @@ def peer_python(name):
     return environment / "bin/python"
 
 
-def command_for(name, turns, state):
+def command_for(name, server, state):
     if name in PEERS:
-        return [peer_python(name), "-P", DRIVERS / f"run_{name}.py", OBJECTIVE, str(turns), state]
+        return [peer_python(name), "-P", DRIVERS / f"run_{name}.py", server.objective, str(server.turns), state]
     if name == "goalgraph":
-        return [sys.executable, "-P", "-m", "goalgraph", "run", OBJECTIVE, "--thread", "w"]
-    return [sys.executable, "-P", DRIVERS / "run_goalgraph.py", name, OBJECTIVE]
+        return [sys.executable, "-P", "-m", "goalgraph", "run", server.objective, "--thread", "w"]
+    return [sys.executable, "-P", DRIVERS / "run_goalgraph.py", name, server.objective]
 
 
 def environment_for(url, state):
@@ -70,18 +70,26 @@ def environment_for(url, state):
 
 
 def measure(name, turns, keep_in=None):
+    """The figures of W(R)."""
+    return run(name, Workload(turns, check_requests=name not in PEERS), keep_in)
+
+
+def run(name, server, keep_in=None):
     """`name` is a peer, `goalgraph` (the command line), `invoke` or `astream`."""
     with tempfile.TemporaryDirectory() as scratch:
         workspace, state, user = (Path(keep_in or scratch, part) for part in ("workspace", "state", "user"))
         for folder in (workspace, state, user):
             folder.mkdir()
-        server, command = Workload(turns, check_requests=name not in PEERS), command_for(name, turns, state)
+        server.prepare(workspace)
+        command, environment = command_for(name, server, state), environment_for(server.url, state)
+        if server.window:
+            environment["CONTEXT_WINDOW" if name in PEERS else "GOALGRAPH_CONTEXT_WINDOW"] = str(server.window)
         with Path(scratch, "log").open("w+") as log:
             started = time.perf_counter()
             process = subprocess.Popen(
                 command,
                 cwd=workspace,
-                env=environment_for(server.url, state),
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -89,12 +97,13 @@ def measure(name, turns, keep_in=None):
             _, status, usage = os.wait4(process.pid, 0)
             server.close()
             log.seek(0)
-            if status or server.steps != turns * (CALLS_A_TURN + 1) or server.starved:
-                raise SystemExit(
-                    f"{name} made {server.steps} steps, starved at {server.starved[:5]}:\n{log.read()[-3000:]}"
-                )
-        return {
-            "billed, MB": server.billed_bytes / 1e6,
+            faults = server.faults(workspace)
+            if status:
+                faults.insert(0, f"it exited with {os.waitstatus_to_exitcode(status)}")
+            if faults:
+                listed = "\n".join(faults[:10])
+                raise SystemExit(f"{log.read()[-3000:]}\nThe run of {name} is void. Faults: {len(faults)}\n{listed}")
+        return server.figures() | {
             "first request, kB": server.first_request_bytes / 1e3,
             "gap in the first tenth, ms": server.gap_ms("first"),
             "gap in the last tenth, ms": server.gap_ms("last"),

@@ -1,4 +1,4 @@
-"""W(R) on deepagents: `run_deepagents.py OBJECTIVE TURNS STATE_FOLDER`, in the workspace."""
+"""A workload on deepagents: `run_deepagents.py OBJECTIVE TURNS STATE_FOLDER`, in the workspace."""
 
 import os
 import sys
@@ -9,7 +9,9 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 objective, turns, state = sys.argv[1], int(sys.argv[2]), sys.argv[3]
-model = ChatOpenAI(model="scripted", use_responses_api=False)
+window = os.environ.get("CONTEXT_WINDOW")
+profile = {"max_input_tokens": int(window)} if window else None
+model = ChatOpenAI(model="scripted", use_responses_api=False, profile=profile)
 with SqliteSaver.from_conn_string(f"{state}/checkpoints.db") as checkpointer:
     agent = create_deep_agent(
         model=model,

@@ -1,4 +1,4 @@
-"""W(R) through goalgraph's Python API: `run_goalgraph.py invoke|astream OBJECTIVE`, in the workspace."""
+"""A workload through goalgraph's Python API: `run_goalgraph.py invoke|astream OBJECTIVE`, in the workspace."""
 
 import asyncio
 import sys
