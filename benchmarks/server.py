@@ -8,6 +8,8 @@ from statistics import median
 from tests.scripted import Loopback, ScriptedServer, call, say, spec, tick
 
 _SCORED_VERDICT = ('"score"', '"complete"', '"missing"')
+_SUMMARY_IN_PLACE = "Pause the task for this one reply"
+"""deepagents asks for a summary at the end of a worker's request, tools and all, so that the cache serves it."""
 
 
 class BillingServer(Loopback):
@@ -51,6 +53,8 @@ class BillingServer(Loopback):
         if role != "refiner" and self._replied_at:
             self.gaps.append(request.at - self._replied_at)
         self._bill(role, request, int(request.headers["content-length"]))
+        if role == "worker" and request.last.startswith(_SUMMARY_IN_PLACE):
+            role = "summary"
         body = self.completion(request, getattr(self, f"_{role}")(request))
         if role != "refiner":
             self._replied_at = time.perf_counter()
