@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks import shapes
 from benchmarks.coding import Coding
-from benchmarks.measure import PEERS, measure, run
+from benchmarks.measure import CHECKOUT, PEERS, measure, run
 
 
 def show_ratio(ours, best):
@@ -88,7 +88,7 @@ def main():
     options = parser.parse_args()
     if options.tasks and (options.plot or "openhands" in (options.only or [])):
         parser.error("--plot and openhands are for W(R) only")
-    compileall.compile_dir(Path(__file__).parent.parent / "goalgraph", quiet=1)
+    compileall.compile_dir(CHECKOUT / "goalgraph", quiet=1)
     if options.tasks:
         compare_tasks(options)
     else:

@@ -12,7 +12,8 @@ import platformdirs
 
 from benchmarks.workload import Workload
 
-DRIVERS = Path(__file__).parent / "drivers"
+CHECKOUT = Path(__file__).parent.parent
+DRIVERS = CHECKOUT / "benchmarks/drivers"
 PEERS = {
     "deepagents": ["deepagents", "langchain-openai", "langgraph-checkpoint-sqlite"],
     "openhands": ["openhands-sdk", "openhands-tools"],
@@ -82,6 +83,8 @@ def run(name, server, keep_in=None):
             folder.mkdir()
         server.prepare(workspace)
         command, environment = command_for(name, server, state), environment_for(server.url, state)
+        if name not in PEERS:
+            environment["PYTHONPATH"] = str(CHECKOUT)  # the installed goalgraph may be another checkout
         if server.window:
             environment["CONTEXT_WINDOW" if name in PEERS else "GOALGRAPH_CONTEXT_WINDOW"] = str(server.window)
         with Path(scratch, "log").open("w+") as log:
