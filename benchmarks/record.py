@@ -14,7 +14,7 @@ from benchmarks.shapes import LARGEST_FILE, Edit, Read, Run, Shape, Write, to_js
 
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
 _PAGE_NOTE = re.compile(r"^\[Lines \d+-\d+ of .*\]$", re.MULTILINE)
-_LONGEST_OUTPUT = 18_000
+_LONGEST_OUTPUT = 15_900
 """goalgraph would cut a longer one, and the contestants would no longer be shown the same."""
 
 

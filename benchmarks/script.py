@@ -42,13 +42,20 @@ class Library:
 
     def __init__(self):
         self._lines, self._given = iter(_library_lines()), ""
+        self.reserved = []
+        """One line of each part. No later part repeats it, so every file keeps a line that an edit can aim at."""
 
     def take(self, size):
-        """Whole lines of about that size, with one among them that an edit can aim at."""
+        """Whole lines of about that size."""
         text = ""
         for line in self._lines:
+            if any(words in line for words in self.reserved):
+                continue
             text += line
-            if len(text) + len(line) / 2 >= size and any(self._is_new(it, text) for it in text.splitlines()):
+            if len(text) + len(line) / 2 < size:
+                continue
+            if own := next((it for it in text.splitlines() if self._is_new(it, text)), None):
+                self.reserved.append(own.strip())
                 self._given += text
                 return text
         raise SystemExit("The standard library has too little text for this many tasks.")
@@ -71,6 +78,7 @@ class Script:
         self.turns = [self._task(number, shape) for number, shape in enumerate(shapes, 1)]
 
     def _task(self, number, shape):
+        self._library.reserved.clear()
         paths = [f"task{number}/module{file}.py" for file in range(len(shape.files))]
         written = {paths[step.file] for reply in shape.replies for step in reply if isinstance(step, Write)}
         texts = {path: self._library.take(size) for path, size in zip(paths, shape.files, strict=True)}
@@ -103,9 +111,7 @@ class Script:
         text, read = self.after[path], self._read(path)
         lines = text.splitlines(keepends=True)
         nearest_first = sorted(range(len(lines)), key=lambda index: abs(index - step.place * len(lines)))
-        first = next((index for index in nearest_first if self._library.is_telling(lines[index])), None)
-        if first is None:
-            raise SystemExit(f"{path} has no line of its own to edit.")
+        first = next(index for index in nearest_first if self._library.is_telling(lines[index]))
         old = lines[first]
         for line in lines[first + 1 :]:
             if len(old) + len(line) / 2 > step.old:
