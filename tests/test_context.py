@@ -145,8 +145,12 @@ def test_a_large_window_is_not_filled_and_the_least_recently_used_files_go_first
     assert sum(b.messages[: len(a.messages)] != a.messages for a, b in itertools.pairwise(requests)) <= 7
 
 
-@pytest.mark.parametrize(("next_turn", "stays"), [(["a0"], True), (["b0", "b1", "b2"], False)])
-def test_a_turns_files_stay_until_the_next_turn_has_moved_on(thread, server, workspace, next_turn, stays):
+@pytest.mark.parametrize(
+    ("next_turn", "reason", "stays"),
+    [(["a0", "b0"], "Go on.", True), (["b0", "b1", "b2"], "Go on.", False), (["b0", "b1", "b2"], "Mend a1.", True)],
+)
+def test_a_turns_files_stay_until_the_next_turn_has_moved_on(thread, server, workspace, next_turn, reason, stays):
+    server.script(judge=[unmet(reason)])
     put(workspace, {f"{task}{n}": source(f"{task}{n}", 10) for task in "ab" for n in range(4)})
     server.script(worker=[*reads("a0", "a1", "a2", "a3"), say(), *reads(*next_turn), *numbered(25)])
     thread.run(max_turns=2)

@@ -37,7 +37,9 @@ def compacted_view(step: Step, room: int, caller: Caller) -> list[BaseMessage]:
     view = worker_view(step)
     is_tight, uses = estimate(view) > room, _whole_uses(step)
     most_chars = int(min(MOST_CHARS, room * _FILE_CHARS_A_TOKEN))
-    views, is_over = views_in_use(uses, step.run.journal.workspace, most_chars, step.thread["kept"])
+    views, is_over = views_in_use(
+        uses, _opening(step.messages), step.run.journal.workspace, most_chars, step.thread["kept"]
+    )
     recent = uses[-max(_WHOLE_RESULTS, _unseen_results(step.messages)) :]
     needed = views | {use.call.record_id for use in recent}
     spent = sum(use.chars for use in uses if use.call.record_id not in needed)
@@ -63,6 +65,11 @@ def _whole_uses(step: Step) -> list[Use]:
         calls = {call.id: call for call in calls_of(first)} if whole else {}
         uses += [Use(calls[it.tool_call_id], it, in_this_turn) for it in reversed(whole) if it.tool_call_id in calls]
     return uses[::-1]
+
+
+def _opening(messages: Sequence[BaseMessage]) -> str:
+    """What the user or the runtime said last."""
+    return next((it.text for it in reversed(messages) if it.type == "human" and origin_of(it) != "control"), "")
 
 
 def _unseen_results(messages: Sequence[BaseMessage]) -> int:

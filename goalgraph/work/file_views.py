@@ -17,9 +17,9 @@ _MOST_CALLS = 160
 _SHARE_LEFT = 0.6
 """What stays once a limit is passed, so that the next masking is far off."""
 _MOVED_ON_CHARS = 20_000
-"""Once a turn has opened this much of other files, it has moved on from those of the turns before."""
-_CARRIED_CHARS = 16_000
-"""The files that were changed last stay even then."""
+"""Once a turn has opened this much of other files, it has moved on from those of the turns before.
+
+They stay even then if they are no more than this, or if the message that began the turn names them."""
 _IDLE_MASKINGS = 12
 _PICTURE_CHARS = 20_000
 _PART = re.compile(r"^\[Lines (\d+)-(\d+) of \d+\.", re.MULTILINE)
@@ -41,6 +41,7 @@ class Use(NamedTuple):
 class _View:
     """One file's calls, newest first: back to its last whole read or write, without parts that were read again."""
 
+    name: str
     uses: list[Use] = field(default_factory=list)
     chars: int = 0
     is_whole: bool = False
@@ -60,14 +61,16 @@ class _View:
         self.chars += use.chars
 
 
-def views_in_use(uses: Sequence[Use], root: str, most_chars: int, ages: Mapping[str, int]) -> tuple[set[str], bool]:
+def views_in_use(
+    uses: Sequence[Use], opening: str, root: str, most_chars: int, ages: Mapping[str, int]
+) -> tuple[set[str], bool]:
     """The ids of the calls to keep, and whether a limit was passed. `ages` counts the maskings that each outlasted."""
     views = [view for view in _views(uses, root) if ages.get(view.uses[0].call.record_id, 0) < _IDLE_MASKINGS]
     current = [view for view in views if view.uses[0].is_in_this_turn]
     opened = sum(view.chars for view in current if view.uses[-1].is_in_this_turn)
-    if opened >= _MOVED_ON_CHARS:
-        changed = [it for it in views[len(current) :] if any(use.call.name != "read" for use in it.uses)]
-        views = [*current, *_first_within(changed, _CARRIED_CHARS, _MOST_CALLS)]
+    earlier = views[len(current) :]
+    if min(opened, sum(view.chars for view in earlier)) > _MOVED_ON_CHARS:
+        views = [*current, *(view for view in earlier if view.name in opening)]
     is_over = sum(view.chars for view in views) > most_chars or sum(len(view.uses) for view in views) > _MOST_CALLS
     if is_over:
         views = _first_within(views, most_chars * _SHARE_LEFT, _MOST_CALLS * _SHARE_LEFT)
@@ -88,7 +91,7 @@ def _views(uses: Sequence[Use], root: str) -> list[_View]:
     for use in reversed(uses):
         file = file_of(use.call, root)
         if file and use.result.status != "error":
-            views.setdefault(file, _View()).take_earlier(use)
+            views.setdefault(file, _View(os.path.basename(file))).take_earlier(use)
     return list(views.values())
 
 
