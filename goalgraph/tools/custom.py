@@ -1,4 +1,4 @@
-"""The user's own LangChain tools. They run unsandboxed, through LangGraph's `ToolNode`, and count as having effects."""
+"""The user's own LangChain tools. They run unsandboxed, through LangGraph's `ToolNode`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -14,13 +14,13 @@ from goalgraph.langgraph_internals import with_answers
 from goalgraph.models.content import attachments_of, is_picture
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.text import some
-from goalgraph.tools.tool import Result, Tool, ToolContext, error
+from goalgraph.tools.tool import EffectKind, Result, Tool, ToolContext, error
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 
-class _AnyArguments(BaseModel):
+class AnyArguments(BaseModel):
     """The tool checks its own."""
 
     model_config = ConfigDict(extra="allow")
@@ -56,7 +56,13 @@ def custom_tool(given: "BaseTool | Callable[..., Any]") -> Tool:
             return _result_of_command(first, context)
         return result_of(first["messages"][0], context)
 
-    return Tool(theirs.name, theirs.description, lambda: _AnyArguments, call, "unknown", own_schema=schema)
+    return Tool(theirs.name, theirs.description, lambda: AnyArguments, call, _effect_of(theirs), own_schema=schema)
+
+
+def _effect_of(tool: "BaseTool") -> EffectKind:
+    """`readOnlyHint` is where LangChain's MCP adapters put a server's own word."""
+    metadata = tool.metadata or {}
+    return "reads" if metadata.get("read_only", metadata.get("readOnlyHint")) is True else "unknown"
 
 
 def result_of(message: ToolMessage, context: ToolContext) -> Result:

@@ -1,6 +1,7 @@
 """Where the user's async code runs: the sessions and clients that it holds belong to the loop that they met first."""
 
 import asyncio
+import threading
 from collections.abc import Coroutine
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -8,6 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 from goalgraph.halt import Halt, Halted, in_background
 
 T = TypeVar("T")
+
+_FINDING_THE_LOOP = threading.Lock()
+"""Calls that begin at once would otherwise each make a shared loop."""
 
 
 class EventLoop(NamedTuple):
@@ -17,7 +21,9 @@ class EventLoop(NamedTuple):
 
     def complete(self, work: Coroutine[Any, Any, T], halt: Halt) -> T:
         """A halt cancels the work."""
-        future = asyncio.run_coroutine_threadsafe(work, self.callers or _shared_loop())
+        with _FINDING_THE_LOOP:
+            loop = self.callers or _shared_loop()
+        future = asyncio.run_coroutine_threadsafe(work, loop)
         try:
             halt.wait_for(future)
         except Halted:
