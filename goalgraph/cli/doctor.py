@@ -1,7 +1,10 @@
 """`goalgraph doctor`: each part is really tried, in a scratch folder."""
 
+import os
+import secrets
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,15 +21,18 @@ from goalgraph.models.model import Caller
 from goalgraph.models.role import Role
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import GoalError
+from goalgraph.rules.text import some
+from goalgraph.runtime.options import checked_workspace
 from goalgraph.settings import ROLE_MODELS, Settings, parsed, resolve
 from goalgraph.store.checkpointer import checkpointer_on
 from goalgraph.store.ledger import Ledger
 from goalgraph.store.opening import open_database
 from goalgraph.store.sqlite import SqliteDatabase
 from goalgraph.tools import reading, web
-from goalgraph.workspace.git import run_git
+from goalgraph.workspace.git import find_git_dirs, run_git
 from goalgraph.workspace.output import Output
-from goalgraph.workspace.sandbox import Sandbox, refuse_unenforceable
+from goalgraph.workspace.sandbox import Sandbox, refuse_unenforceable, temp_folder, workers_sandbox
+from goalgraph.workspace.scratch import remove
 from goalgraph.workspace.shell import Shell
 
 
@@ -41,6 +47,8 @@ def examine(given: Mapping[str, Any]) -> int:
             report("sandbox", lambda: _try_commands(settings, scratch)),
             report("search", lambda: _try_search(settings)),
         ]
+        for server in settings.mcp or {}:
+            results.append(report("mcp", partial(_try_server, server, settings)))
         for name, roles in _roles_by_model(settings).items():
             results.append(report("model", partial(_try_model, name, roles, settings, scratch)))
     return int(not all(results))
@@ -107,6 +115,25 @@ def _try_search(settings: Settings) -> str:
     except GoalError as failure:
         raise GoalError(f"{failure} Check TAVILY_API_KEY, or set web=off.") from None
     return "Tavily answered"
+
+
+def _try_server(name: str, settings: Settings) -> str:
+    """In the workspace, where a run would start it, since it may need the project's files."""
+    from goalgraph.tools.mcp.toolbox import Toolbox  # slow to import
+
+    assert settings.mcp
+    table, key = settings.mcp[name], f"doctor-{secrets.token_hex(4)}"
+    with ExitStack() as cleanup:
+        cleanup.callback(remove, temp_folder(key))
+        if "url" in table:
+            sandbox = Sandbox(os.getcwd(), str(temp_folder(key)), settings)  # nothing runs in it
+        else:
+            root = checked_workspace(settings, settings.workspace or os.getcwd())
+            sandbox, _ = workers_sandbox(settings, root, find_git_dirs(root), key)
+        toolbox = Toolbox({name: table}, sandbox, Redactor(settings.secrets()))
+        cleanup.callback(toolbox.close)
+        toolbox.start(Halt())
+        return f"{toolbox.describe()[0]}: {some([tool.name for tool in toolbox.tools], 50)}"
 
 
 def _try_model(name: str | None, roles: list[str], settings: Settings, scratch: Path) -> str:

@@ -50,7 +50,14 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
         step.run.roles.refuse_to_conceal(concealed)
         step.run.history.files_of(goal).write("concealed", concealed)
     step.run.get_ready(goal)
+    start_servers(step)
     return goal
+
+
+def start_servers(step: Step) -> None:
+    """Before an order is taken, so that a failure refuses it. A halt must not lose the order."""
+    with suppress(Halted):
+        step.run.roles.start_servers(step.halt)
 
 
 def begin_goal(step: Step, goal: Goal) -> None:
@@ -79,6 +86,8 @@ def describe_start(step: Step, goal: Goal) -> str:
     ]
     if paths := run.roles.shell.sandbox.concealed.paths:
         lines[-1] += f" Hidden: {count(len(paths), 'path')}."
+    if servers := run.roles.describe_servers():
+        lines.insert(2, f"MCP: {', '.join(servers)}.")
     if choice := run.roles.choice:
         lines.insert(1, f"No model is set, so it is {choice.model.removeprefix('openai:')}, {choice.reason}.")
     flags = re.findall(r"(?<!\S)--([a-z-]+)", goal["text"])

@@ -1,9 +1,13 @@
-"""Each role's model and shell. A run that only applies a command never builds them."""
+"""Each role's model, tools and shell. A run that only applies a command never builds them."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from goalgraph.halt import Halt
 from goalgraph.models.defaults import Choice, default_model
 from goalgraph.models.role import Role
 from goalgraph.redaction import Redactor
@@ -12,13 +16,18 @@ from goalgraph.rules.goal import Goal, is_open
 from goalgraph.runtime.options import GraphOptions, checked_workspace
 from goalgraph.settings import ROLE_MODELS, Settings
 from goalgraph.store.journal import Journal
-from goalgraph.tools.catalog import Toolset, tools_for
+from goalgraph.tools.catalog import CATALOG, Toolset, tools_for
 from goalgraph.tracking.goal_files import GoalFiles
 from goalgraph.workspace.hiding import Concealed, refuse_unhideable
 from goalgraph.workspace.place import WorkspaceGone, identity_of
 from goalgraph.workspace.sandbox import workers_sandbox
 from goalgraph.workspace.scratch import Scratch, remove
 from goalgraph.workspace.shell import Shell
+
+if TYPE_CHECKING:
+    from goalgraph.tools.mcp.toolbox import Toolbox
+
+_BUILT_IN_NAMES = ("submit_verdict", "submit_spec", *(row.tool.name for row in CATALOG))
 
 
 class Roles:
@@ -38,9 +47,11 @@ class Roles:
         self.scratch_folder = folder / "scratch"
         remove(self.scratch_folder)  # what a crash left
         self.out_of_sight = threading.Lock()
-        """A hidden check holds it, and so does a command of the refiner's, which could see the check's processes."""
+        """A hidden check holds it, and so does what could see its processes: a refiner's command, a server's call."""
         self._git_dirs, self._has_agent = journal.details["git_dirs"], bool(options.worker)
         self._custom_tools = options.tools
+        self._redact = redact
+        self._toolbox: Toolbox | None = None
         self._concealed_for: str | None = None
         sandbox, self._caches = workers_sandbox(settings, root, self._git_dirs, key)
         self.shell = Shell(sandbox)
@@ -63,7 +74,40 @@ class Roles:
         return {role: Role(role, model or default, fallback, settings, redact) for role, model in named.items()}
 
     def tools(self, role: str, goal: Goal | None) -> Toolset:
-        return tools_for(role, self.shell.sandbox.settings, goal, self._custom_tools if role == "worker" else ())
+        """The servers' tools are among them after `start_servers`."""
+        served = self._toolbox.tools if self._toolbox else []
+        added = {"worker": [*self._custom_tools, *served], "judge": [tool for tool in served if tool.effect == "reads"]}
+        return tools_for(role, self.shell.sandbox.settings, goal, added.get(role, ()))
+
+    def start_servers(self, halt: Halt) -> None:
+        """Unless they run. Raises Refused if one cannot; after a halt they go on starting."""
+        sandbox = self.shell.sandbox
+        tables = sandbox.settings.mcp or {}
+        if self.has_own_worker:  # it has its own tools, so only the judge's are needed
+            tables = {name: table for name, table in tables.items() if table.get("read_only")}
+        if tables and not self._toolbox:
+            from goalgraph.tools.mcp.toolbox import Toolbox  # slow to import
+
+            taken = [*_BUILT_IN_NAMES, *(tool.name for tool in self._custom_tools)]
+            self._toolbox = Toolbox(tables, sandbox, self._redact, taken, self.out_of_sight)
+        if self._toolbox:
+            self._toolbox.start(halt)
+
+    def describe_servers(self) -> list[str]:
+        return self._toolbox.describe() if self._toolbox else []
+
+    @contextmanager
+    def unwatched(self, halt: Halt) -> Iterator[None]:
+        """For a hidden check. Meanwhile no command of the refiner's runs, and no sandboxed server."""
+        with halt.holding(self.out_of_sight):
+            if self._toolbox:
+                self._toolbox.stop_watchers()
+            yield
+
+    def _end_servers(self) -> None:
+        if self._toolbox:
+            self._toolbox.close()
+            self._toolbox = None
 
     def scratch(self, *, for_hidden_check: bool = False) -> Scratch:
         return Scratch(self.shell.sandbox, self.scratch_folder, None if for_hidden_check else self._caches.writable)
@@ -76,6 +120,7 @@ class Roles:
         if is_open(goal):
             self.refuse_to_conceal(concealed)
         if concealed != self.shell.sandbox.concealed:
+            self._end_servers()
             self.shell.close()
             self.shell = Shell(replace(self.shell.sandbox, concealed=concealed))
             self.shell.start().wait_until_ready()
@@ -97,4 +142,5 @@ class Roles:
         return {name: why for model in self.models.values() for name, why in model.unenforceable().items()}
 
     def close(self) -> None:
+        self._end_servers()
         self.shell.close()

@@ -16,6 +16,7 @@ from goalgraph.redaction.names import withheld_variables
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.limits import LIMITS
 from goalgraph.rules.units import parse_count, parse_dollars, parse_seconds
+from goalgraph.settings.mcp_tables import McpTable, memorable, parse_mcp_tables, secrets_in
 from goalgraph.settings.model_tables import ModelTable, parse_model_tables
 from goalgraph.settings.parsers import (
     one_of,
@@ -97,6 +98,7 @@ class Settings:
     max_wait: float = setting(3600.0, parse_seconds, "The longest sleep of one `wait`.")
     web: bool = setting(True, parse_switch, "Offer web search when TAVILY_API_KEY is set.")
     tavily_url: str | None = setting(None, parse_url, "Another address for Tavily's API.")
+    mcp: Mapping[str, McpTable] | None = setting(None, parse_mcp_tables, "MCP servers: [mcp.NAME] tables.")
     worker_command: str | None = setting(None, parse_text, "A command-line agent as the worker; it reads stdin.")
 
     home: str = setting("", parse_path, "The folder for all state. Default: the platform's data folder.")
@@ -111,8 +113,9 @@ class Settings:
         return withheld_variables(self.key_variables(), self.pass_env)
 
     def secrets(self) -> list[str]:
-        """The named models' keys, and the credentials in their headers."""
+        """The named models' keys, the credentials in their headers, and those of the MCP servers."""
         found = [os.environ.get(name, "") for name in self.key_variables()]
+        found += [secret for server in (self.mcp or {}).values() for secret in secrets_in(server)]
         for table in (self.models or {}).values():
             for name, value in table.get("headers", {}).items():
                 if _SECRET_HEADER.search(name):
@@ -143,7 +146,7 @@ def parsed(values: Mapping[str, Any], source: str = "") -> dict[str, Any]:
         except Refused as refusal:
             raise Refused(f"{str(refusal).rstrip('.')}{source}.") from None
         except ValueError as expected:
-            got = "" if name in {*SECRET, "models"} or name.endswith("_url") else f"; got {value!r}"
+            got = "" if name in {*SECRET, "models", "mcp"} or name.endswith("_url") else f"; got {value!r}"
             raise Refused(f"{name}{source} must be {expected}{got}.") from None
     return result
 
@@ -184,6 +187,7 @@ def resolve(
     }
     home = {"home": parse_path(platformdirs.user_data_dir("goalgraph"))}
     settings = Settings(**{**home, **(defaults or {}), **layers["ambient"], **layers["given"]})
+    layers["ambient"].pop("mcp", None)  # a server that is taken out of the config file must not start again
     return settings, {rank: _memorable(values) for rank, values in layers.items()}
 
 
@@ -195,6 +199,8 @@ def _memorable(values: Mapping[str, Any]) -> dict[str, Any]:
             kept[name] = _CREDENTIALS_IN_A_URL.sub("", value)
         elif name == "models":
             kept[name] = {table_name: _memorable(table) for table_name, table in value.items()}
+        elif name == "mcp":
+            kept[name] = {server: memorable(table) for server, table in value.items()}
         elif name not in _NOT_REMEMBERED:
             kept[name] = value
     return kept

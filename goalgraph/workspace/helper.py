@@ -1,7 +1,8 @@
 """The small process that starts commands, so that the runtime never forks and a crash leaves no orphan.
 
 It runs as a script inside the sandbox, on the standard library alone. `serve SOCKET` runs the commands that arrive,
-one at a time; `job STATUS` runs one, detached, and logs to its standard output.
+one at a time; `job STATUS` runs one, detached, and logs to its standard output; `server PARENT` runs one on its own
+standard streams, for as long as that process lives.
 """
 
 import contextlib
@@ -26,6 +27,8 @@ Hidden = Sequence[Sequence[str]]
 """It holds the paths that a command cannot read, and the exceptions."""
 
 BASH = shutil.which("bash") or shutil.which("bash", path=os.defpath) or "bash"
+SERVER = "GOALGRAPH_SERVER"
+"""The variable that holds a server's command, what is hidden from it, and its own variables."""
 _NOT_STARTED = 126
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -128,10 +131,12 @@ def _exit_unless_bash_works() -> None:
         sys.exit(f"{BASH} exited {code} on an empty command.")
 
 
-def _start(text: str, source: int, output: int, hidden: Hidden) -> Command | None:
+def _start(
+    text: str, source: int, output: int, hidden: Hidden, environment: Mapping[str, str] = os.environ
+) -> Command | None:
     """If it cannot be started, the cause is its output."""
     try:
-        return Command(text, source, output, hidden)
+        return Command(text, source, output, hidden, environment)
     except NotStarted as failure:
         os.write(output, f"{failure}\n".encode(errors="replace"))
         return None
@@ -197,6 +202,28 @@ def job(status: int, signals: int, text: str, hidden: Hidden, seconds: float, lo
     os.write(status, f"{json.dumps(command.code)}\n".encode())
 
 
+def server(parent: int) -> None:
+    text, hidden, variables = json.loads(os.environ.pop(SERVER))
+    _adopt_orphans()
+    signals = _signal_pipe()
+    requests, replies = os.dup(0), os.dup(1)
+    for stream in (requests, replies):
+        os.set_inheritable(stream, True)
+    # Only the server gets them, so that nothing in bash's start-up file can read or write a message.
+    text = f"exec -- {text} <&{requests} >&{replies} {requests}<&- {replies}>&-"
+    command = _start(text, os.open(os.devnull, os.O_RDONLY), 2, hidden, os.environ | variables)
+    if not command:
+        return
+    try:
+        while not command.has_ended() and os.getppid() == parent:
+            if select.select([signals], [], [], 0.2)[0] and signal.SIGTERM in os.read(signals, 512):
+                break
+    finally:
+        command.kill_all()
+    if command.code:
+        print(f"[Exit code {command.code}.]", file=sys.stderr)
+
+
 def main(mode: str, descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     if mode == "job" and os.fork():
@@ -213,4 +240,7 @@ def main(mode: str, descriptor: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    if sys.argv[1] == "server":
+        server(int(sys.argv[2]))
+    else:
+        main(sys.argv[1], int(sys.argv[2]))

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import platformdirs
 
@@ -25,6 +25,13 @@ from goalgraph.workspace.toolchains import Caches, prepare_caches, scratch_varia
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx", "/dev/pts")
 _PROCESSES = "/proc"
 """Chromium's own sandbox writes its user map here. Root is not let in, since it could set the kernel's parameters."""
+
+
+class Invocation(NamedTuple):
+    """What to run, in the sandbox's root, to get a helper."""
+
+    command: list[str]
+    environment: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -62,8 +69,17 @@ class Sandbox:
         return Hidden([*paths, *self.concealed.paths], [*exceptions, self.root, self.temp])
 
     def start_helper(self, mode: str, descriptor: int, **streams: Any) -> subprocess.Popen[bytes]:
+        command, environment = self.helper_invocation(mode, descriptor)
+        try:
+            return subprocess.Popen(
+                command, cwd=self.root, env=environment, pass_fds=[descriptor], start_new_session=True, **streams
+            )
+        except OSError as failure:
+            raise Refused(f"Commands cannot be run: {failure}") from None
+
+    def helper_invocation(self, mode: str, argument: int) -> Invocation:
         here = Path(__file__).parent
-        command = [sys.executable, "-I", "-S", str(here / "helper.py"), mode, str(descriptor)]
+        command = [sys.executable, "-I", "-S", str(here / "helper.py"), mode, str(argument)]
         withheld = self.settings.withheld_variables()
         withheld += [name for name, value in os.environ.items() if self.concealed.is_told_by(value)]
         environment = {name: value for name, value in (os.environ | self.variables).items() if name not in withheld}
@@ -75,9 +91,7 @@ class Sandbox:
                 environment = with_substitutes(environment, hidden, self.temp)
             environment = _without_own_python(environment, self.original or self.root)
             environment |= {"TMPDIR": short_name(self.temp), "PWD": self.root, "GIT_TERMINAL_PROMPT": "0"}
-            return subprocess.Popen(
-                command, cwd=self.root, env=environment, pass_fds=[descriptor], start_new_session=True, **streams
-            )
+            return Invocation(command, environment)
         except OSError as failure:
             raise Refused(f"Commands cannot be run: {failure}") from None
 
