@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from goalgraph.control.answers import answer_in_words, answer_own_interrupt, answer_with_decision
-from goalgraph.control.goals import begin_goal, describe_start, draft_goal, opening_position, put_away
+from goalgraph.control.goals import begin_goal, describe_start, draft_goal, opening_position, put_away, start_servers
 from goalgraph.judging.audit import audit
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.messages import origin_of
@@ -34,6 +34,8 @@ def receive(step: Step, message: BaseMessage) -> None:
         order = commands.parse(message.text, step.goal)
         if commands.starts_work(order):
             step.run.get_ready(step.goal if order.verb != "set" else None)
+            if order.verb != "set":  # a new goal's servers wait for what it hides
+                start_servers(step)
         elif order.verb == "budget":
             with suppress(Refused):  # this run may bring the price that the thread lacked
                 step.run.get_ready(None)

@@ -84,6 +84,7 @@ def _get_ready(step: Step) -> None:
     goal = step.open_goal
     step.run.get_ready(step.goal)
     step.run.history.scanner.confirm_place()
+    step.run.roles.start_servers(step.halt)
     clock = step.run.account(goal).clock
     if goal and step.position["at"] != "sleeping":
         clock.start()

@@ -56,7 +56,7 @@ def run_check(run: Run, goal: Goal, check: Check, seconds: float, halt: Halt) ->
     run.emit("check", command=check.name)
     if not check.is_hidden:
         return _run_in(run.roles.shell, run, check.command, seconds, halt)
-    with halt.holding(run.roles.out_of_sight), run.roles.scratch(for_hidden_check=True) as scratch:
+    with run.roles.unwatched(halt), run.roles.scratch(for_hidden_check=True) as scratch:
         scratch.prepare(halt)
         result = _run_in(scratch.shell, run, scratch.inward(check.command), seconds, halt)
     files = run.history.files_of(goal)
