@@ -66,7 +66,7 @@ def media() -> types.CallToolResult:
         types.EmbeddedResource(resource=note),
         types.ResourceLink(name="more", uri="note://2"),
     ]
-    return types.CallToolResult(content=content)
+    return types.CallToolResult(content=content, structured_content={"picture": PIXEL, "width": 640})
 
 
 @server.tool()
@@ -94,12 +94,12 @@ async def meet(party: int) -> str:
 
 
 @server.tool()
-async def sleep() -> str:
-    Path("asleep").touch()
+async def sleep(folder: str = ".") -> str:
+    Path(folder, "asleep").touch()
     try:
         await anyio.sleep_forever()
     finally:
-        Path("cancelled").touch()
+        Path(folder, "cancelled").touch()
 
 
 @server.tool()

@@ -88,15 +88,18 @@ def test_a_server_runs_in_the_workers_sandbox_and_ends_with_the_run(thread, serv
     assert "does not remember mcp.tracker" in thread.reply
 
 
-def test_a_server_that_dies_or_hangs_gives_an_error_and_starts_again(thread, use, workspace):
-    thread.settings = {"mcp": {"tracker": {**STDIO, "sandbox": False}}, "command_timeout": 1}
-    _, slept, died, again, wedged = use(
-        shell(LEAVE_A_CHILD), call("sleep"), call("die"), shell("touch ../outside"), call("wedge")
-    )
-    assert "timed out after 1s" in slept and "afresh" not in slept and (workspace / "cancelled").exists()
+def test_a_server_that_dies_gives_an_error_and_starts_again(thread, use, workspace):
+    thread.settings = {"mcp": {"tracker": {**STDIO, "sandbox": False}}}
+    _, died, again = use(shell(LEAVE_A_CHILD), call("die"), shell("touch ../outside"))
     assert "tracker was lost" in died and "Out of memory.\n[Exit code 3.]" in died
     assert "new session" in again and (workspace.parent / "outside").exists()
-    assert "no longer answers" in wedged and not is_alive(workspace / "child.pid")
+    assert not is_alive(workspace / "child.pid")
+
+
+def test_a_call_that_times_out_is_cancelled(thread, use, workspace, url):
+    thread.settings = {"mcp": {"tracker": {"url": url}}, "command_timeout": 0.5}
+    [slept] = use(call("sleep", folder=str(workspace)))
+    assert "tracker timed out after" in slept and eventually((workspace / "cancelled").exists)
 
 
 def test_results_of_every_kind_over_http(thread, server, use, url):
@@ -118,6 +121,7 @@ def test_results_of_every_kind_over_http(thread, server, use, url):
 
     [media] = use(call("media"))
     assert all(part in media for part in ("3 bytes of audio/wav", "A note.", "note://2", "a picture"))
+    assert '{"picture": "[the picture]", "width": 640}' in media
     assert "data:image/png;base64,iVBOR" in json.dumps(server.requests["worker"][-1].body)
 
 
@@ -149,26 +153,32 @@ def test_calls_from_several_threads_run_at_once(url, tmp_path):
     assert [result.content[0].text for result in results] == ["met"] * 4
 
 
-def test_an_http_server_that_dies_gives_errors(thread, use, tmp_path):
+def test_an_http_server_that_hangs_and_then_dies_gives_errors(thread, server, tmp_path):
     process, address = serve_http(tmp_path)
-    thread.settings = {"mcp": {"tracker": {"url": address}}}
-    try:
-        died, after = use(call("die"), call("add", a=1, b=2))
-    finally:
+
+    def kill_it(_):
         process.kill()
         process.wait()
-    assert "tracker was lost" in died and "tracker did not start" in after
+        return call("add", a=1, b=2)
+
+    server.script(worker=[call("wedge"), kill_it])
+    try:
+        thread.run(checks=["true"], mcp={"tracker": {"url": address}}, command_timeout=0.2)
+    finally:
+        process.kill()
+    wedged, after = thread.log("result")
+    assert "no longer answers" in wedged and "tracker did not start" in after
 
 
-def test_a_pause_cancels_a_call_and_leaves_its_effect_unknown(thread, server, workspace):
+def test_a_pause_cancels_a_call_and_leaves_its_effect_unknown(thread, server, workspace, url):
     def pause():
         eventually((workspace / "asleep").exists)
         thread.journal.post(Order("pause"))
 
-    server.script(worker=[call("sleep")])
+    server.script(worker=[call("sleep", folder=str(workspace))])
     threading.Thread(target=pause, daemon=True).start()
-    assert thread.run(mcp={"tracker": STDIO})["status"] == "paused"
-    assert (workspace / "cancelled").exists() and thread.log("result")[-1].startswith("Result unknown")
+    assert thread.run(mcp={"tracker": {"url": url}})["status"] == "paused"
+    assert eventually((workspace / "cancelled").exists) and thread.log("result")[-1].startswith("Result unknown")
 
     thread.settings["mcp"] = {"tracker": {"command": "touch", "args": ["started"]}}
     for command in ("/goal status", "/goal budget max_turns=9", "/goal clear"):

@@ -1,6 +1,9 @@
 """What a server returns, as a tool's result."""
 
 import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 from langchain_core.messages import ToolMessage
 from mcp import types
@@ -15,19 +18,40 @@ _LARGEST_PICTURE_CHARS = 5_000_000
 
 
 def result_from(returned: types.CallToolResult, context: ToolContext) -> Result:
-    """Structured content is shown where there is no text, since a server's text usually repeats it."""
     parts = [_part(content) for content in returned.content]
     texts = [part for part in parts if isinstance(part, str) and part]
     pictures = [part for part in parts if not isinstance(part, str)]
-    has_text = any(isinstance(content, types.TextContent) for content in returned.content)
-    if returned.structured_content is not None and not has_text:
-        texts.insert(0, json.dumps(returned.structured_content, ensure_ascii=False))
+    if _structure_says_more(returned):
+        structured = json.dumps(returned.structured_content, ensure_ascii=False)
+        for picture in pictures:
+            structured = structured.replace(picture["base64"], "[the picture]")
+        texts.append(structured)
     text = "\n".join(texts)
     if returned.is_error and not text.startswith("Error"):
         text = f"Error: {text or 'The call failed.'}"
     status = "error" if returned.is_error else "success"
     content = [{"type": "text", "text": context.redact(text)}, *pictures]
     return result_of(ToolMessage(list(content), tool_call_id=context.call_id, status=status), context)
+
+
+def _structure_says_more(returned: types.CallToolResult) -> bool:
+    """Most servers give the same values twice, as content and as structured content, and once is dear enough."""
+    if returned.structured_content is None:
+        return False
+    shown: list[object] = [content.model_dump(mode="json") for content in returned.content]
+    for content in returned.content:
+        if isinstance(content, types.TextContent):
+            with suppress(ValueError, RecursionError):
+                shown.append(json.loads(content.text))
+    return not shown or not set(_words_in(returned.structured_content)) <= set(_words_in(shown))
+
+
+def _words_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from _words_in(entry)
+    elif value is not None:
+        yield from re.findall(r"\w+", str(value).lower())
 
 
 def _part(content: types.ContentBlock) -> str | Block:

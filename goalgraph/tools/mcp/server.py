@@ -29,6 +29,7 @@ class Server:
     def __init__(self, name: str, table: McpTable, sandbox: Sandbox, redact: Redactor) -> None:
         self.name = name
         self.table = table
+        self.starts = 0
         self._sandbox = sandbox
         self._redact = redact
         self._connection: Connection | None = None
@@ -38,10 +39,6 @@ class Server:
     @property
     def is_sandboxed(self) -> bool:
         return "command" in self.table and self.table.get("sandbox", True)
-
-    @property
-    def is_running(self) -> bool:
-        return self._connection is not None and not self._connection.is_over
 
     def start(self) -> Connection:
         """Returns at once; the server gets ready meanwhile."""
@@ -55,6 +52,7 @@ class Server:
                 refuse_incomplete(self.name, self.table)
                 transport = Http(self.table) if "url" in self.table else Stdio(self.table, self._sandbox)
                 self._connection = Connection(transport, self.table.get("start_timeout", START_SECONDS))
+                self.starts += 1
             return self._connection
 
     def tools(self, halt: Halt) -> list[types.Tool]:

@@ -112,10 +112,10 @@ class Toolbox:
 
         def call(context: ToolContext, /, **arguments: Any) -> Result:
             with context.halt.holding(lock) if lock else nullcontext():
-                was_running = server.is_running
+                starts = server.starts
                 returned = server.call(theirs.name, nulls | arguments, context.settings.command_timeout, context.halt)
             result = result_from(returned, context)
-            if not was_running:
+            if server.starts > starts:
                 result = result._replace(text=f"{result.text}\n{_RESTARTED}")
             if result.failed or effect != "reads":
                 return result
