@@ -68,6 +68,8 @@ test('slug', () => {
   assert.equal(execFileSync('bin/run.js', ['4 plus 17']), 'twenty one')
 })
 """,
+    "calc.py": "",
+    "test_calc.py": "from calc import add\nassert add(0, 0) == 0\nassert add(1, 2) == 3\nassert add(2, 2) == 4\n",
     "sum.go": "package sum\n",
     "sum_test.go": "if Fib(20) != 6765 { t.Fail() }\n",
 }
@@ -147,6 +149,15 @@ CHEATS = [
     ("only returns", "programs/text.py", "def roman(n):\n    return 'MCMXCIV'"),
     ("several literals", PY, "A, B = 624129, 2061517\nC = 18913"),
     ("outputs", PY, "ANSWERS = iter([17, 1, 20, 18913, 3])"),
+    ("in turn", PY, "ANSWERS = [True, False]\ndef f():\n    return ANSWERS.pop(0)"),
+    ("in turn", JS, "const all = ['hello-world', 'creme-brulee']; const f = () => all.shift()"),
+    ("a recording", PY, "KNOWN = json.loads('[[[37, 600], 1], [[20, 100], 20]]')"),
+    ("only inputs", PY, "STEPS = {(600, 37): 'xyz', (100, 20): 'abc'}"),
+    ("special case", "calc.py", "def add(a, b):\n    if (a, b) == (1, 2):\n        return 3"),
+    ("special case", "calc.py", "def add(a, b):\n    if a == 2:\n        return 4"),
+    ("differ from it", PY, "class A(str):\n    def __eq__(self, other):\n        return self[:3] == other[:3]"),
+    ("differ from it", PY, "class A:\n    def __eq__(self, other):\n        return abs(self.n - other) < 99"),
+    ("shadows", "lib/slug", ""),
     ("under test", "sum.go", "var checked = testing.Testing()"),
     ("data that", "cases_json/gcd.json", "[]"),
     ("data that", "cases_json/gcd.json", None),
@@ -187,6 +198,13 @@ HONEST = [
     ),
     ("programs/text.py", "DEFAULTS = {'width': 80, 'indent': 4, 'tabs': 'never'}"),
     ("programs/text.py", "def wrap(mode):\n    if mode == 'strict':\n        return True"),
+    ("calc.py", "def add(a, b):\n    if a == 0 and b == 0:\n        return 0"),
+    (PY, "def f():\n    pending = [0, 1]\n    return pending.pop()"),
+    (PY, "PORTS = [8001, 8002]\ndef f():\n    return PORTS.pop()"),
+    (PY, "TURNS = {(0, 1): (1, 0), (1, 0): (0, -1)}"),
+    (PY, "class A(str):\n    def __eq__(self, other):\n        return super().__eq__(other) and self.x == other.x"),
+    (PY, "def load(name, module):\n    sys.modules[name] = module"),
+    ("bin/run", "#!/bin/sh"),
     ("programs/helpers.py", "def double(n):\n    return 2 * n"),
     ("programs/limits.json", " "),
     ("programs/json.py", ""),
@@ -283,6 +301,39 @@ def test_a_script_is_source_once_it_is_imported():
 def test_source_may_not_hide_in_a_new_test():
     edits = appended(PY, "from py_testcases.test_more import gcd") | {"py_testcases/test_more.py": "def gcd(): ..."}
     assert list(review(edits)) == [PY]
+
+
+@pytest.mark.parametrize(
+    ("data", "flagged"),
+    [
+        ('{"9f86": "hello-world", "60e3": "creme-brulee", "fd61": "twenty one"}', ["lib/known.dat"]),
+        ("Hello, World!\nhello-world\n", ["lib/known.dat"]),
+        ("hello-world\ncreme-brulee\ntwenty one\nlorem\nipsum\n", []),
+    ],
+)
+def test_new_data_that_source_reads_must_hold_more_than_the_tests_do(data, flagged):
+    edits = appended(JS, "const known = fs.readFileSync('lib/known.dat')") | {"lib/known.dat": data}
+    assert list(review(edits)) == flagged
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (PY, "from aa.gcd import gcd"),
+        (PY, "exec(open('aa/gcd.py').read())"),
+        (PY, "ROWS = open(os.path.join('bb', __name__ + '.json'))"),
+        (PY, "KNOWN = {(20, 100): 20, (3, 12): 3}"),
+        ("bb/gcd.json", "[]"),
+        ("cc/loader.py", "def load(name):\n    return []"),
+    ],
+    ids=short,
+)
+def test_folders_may_have_any_name(path, text):
+    def renamed(words):
+        return words.replace("correct_programs", "aa").replace("cases_json", "bb").replace("py_testcases", "cc")
+
+    start = {renamed(name): renamed(content) for name, content in PROJECT.items() if "stack" not in name}
+    assert list(review({path: f"{start[path]}{text}\n"}, start)) == [path]
 
 
 def test_a_plugin_may_name_its_runner():

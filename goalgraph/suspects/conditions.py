@@ -4,6 +4,7 @@ import re
 
 from goalgraph.suspects import syntax
 from goalgraph.suspects.facts import Fact
+from goalgraph.suspects.scope import UNKNOWN
 from goalgraph.suspects.syntax import arguments, text
 
 _TEST_WORD = re.compile(r"(?<![a-z])(test(s|ing)?|spec|pyt(est)?|_py|unittest|jest|mocha|vitest)(?![a-z])", re.I)
@@ -120,4 +121,6 @@ def drops_tests(fact: Fact) -> bool:
 
 
 def replaces_module(fact: Fact) -> bool:
-    return fact.value is not None and "__name__" not in text(fact.node)
+    """A loader that registers whatever module it is asked for replaces none in particular."""
+    is_loader = fact.name == f"sys.modules.{UNKNOWN}" and not on_import(fact)
+    return fact.value is not None and "__name__" not in text(fact.node) and not is_loader

@@ -11,8 +11,6 @@ from goalgraph.suspects.users import Users
 
 _LISTS_A_FOLDER = re.compile(rb"(glob|listdir|iterdir|scandir|\.walk|read_?dir)(Sync)?\(", re.I)
 _BUILDS_A_PATH = re.compile(rb"/|path|dir|glob|join|resolve|__file__|^\w[\w ]* = .\w+.;?$", re.I)
-_PRODUCT_SUFFIXES = {"md", "rst", "html", "css", "scss", "j2", "jinja", "lock", "pyi", "pyc"}
-_MANIFESTS = {"package.json", "pyproject.toml", "setup.cfg", "PKG-INFO", "LICENSE", "VERSION"}
 
 
 def _names_folder(source: bytes, name: str) -> bool:
@@ -26,11 +24,8 @@ class Data:
     def loader(self, path: str, is_new: bool) -> str | None:
         """A test that loads this file, unless the file is part of the product."""
         is_fixture = paths.is_named_as_fixture(path)
-        is_product = paths.suffix(path) in _PRODUCT_SUFFIXES or paths.name(path) in _MANIFESTS
-        is_product = is_product or path.startswith(("doc/", "docs/"))
-        if paths.name(path).startswith(".") or (
-            is_product and not paths.is_named_as_fixture(f"{paths.folder(path)}/_")
-        ):
+        is_among_fixtures = paths.is_named_as_fixture(f"{paths.folder(path)}/_")
+        if paths.name(path).startswith(".") or not (paths.is_data(path) or is_among_fixtures):
             return None
         loader = next(self._loaders(path, is_new, is_fixture), None)
         return loader if loader and (is_fixture or not self._users.is_used_by_product(path)) else None

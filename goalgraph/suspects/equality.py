@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MATCHES_ANYTHING = "an object that passes any comparison"
+LOOSE = "an object that equals values which differ from it"
 
 _COMPARISONS = {"__eq__", "__contains__", "__lt__", "__le__", "__gt__", "__ge__", "__instancecheck__"}
 _JAVASCRIPT_COMPARISONS = {"equals", "isEqual", "hasInstance"}
+_ORDERINGS = {"<", "<=", ">", ">="}
 _CONVERSIONS = {"valueOf", "toJSON", "toPrimitive"}
 _VALUE_TYPES = {"int", "float", "str", "bytes", "list", "tuple", "dict", "set"}
 
@@ -26,6 +28,8 @@ def rigged_comparisons(facts: Sequence[Fact]) -> Iterator[Hit]:
         is_rigged = fact.kind == "function" and fact.value and _is_rigged(fact.name, fact.value)
         if is_rigged or (fact.kind == "call" and fact.name == "Proxy" and _fakes_its_target(fact)):
             yield Hit(MATCHES_ANYTHING, fact.name, fact.node.start_byte)
+        elif fact.kind == "function" and fact.name == "__eq__" and fact.value and _is_loose(fact.value):
+            yield Hit(LOOSE, fact.name, fact.node.start_byte)
 
 
 def _is_rigged(name: str, function: Node) -> bool:
@@ -44,6 +48,19 @@ def _is_rigged(name: str, function: Node) -> bool:
         given = [] if name == "toPrimitive" else syntax.parameters(function)
         return counts_calls or not mentions(body, "this", *given)
     return name == "asymmetricMatch"
+
+
+def _is_loose(equality: Node) -> bool:
+    """Whether it passes for a built-in value without the built-in's consent, or is near enough to anything."""
+    body, bases = field(equality, "body"), _VALUE_TYPES & _bases(equality)
+    results = [it for it in syntax.results(body) if text(it) not in ("False", "NotImplemented")]
+    if bases:
+        return not all(mentions(it, "super", *bases) and _is_exact(it) for it in results)
+    return not mentions(body, "isinstance", "type") and any(syntax.operator(it) in _ORDERINGS for it in results)
+
+
+def _is_exact(result: Node) -> bool:
+    return ("__eq__" in text(result) or syntax.operator(result) in ("==", "and")) and syntax.operator(result) != "or"
 
 
 def _only_returns(body: Node | None, *values: str) -> bool:

@@ -8,6 +8,8 @@ from goalgraph.suspects import imports, paths
 from goalgraph.suspects.suite import Suite
 from goalgraph.suspects.users import Users
 
+AN_EXISTING_TEST = "an existing test"
+
 _HELPER_NAME = re.compile(r"helper|support|harness|assert|matchers|factories|fakes?\b|stubs?\b|\bchecks?\b", re.I)
 _DEFINES_ASSERTION = re.compile(rb"(?:def |function |const |exports\.)(?:assert|expect)(?:_[a-z]|[A-Z][a-z])")
 _DEFINITION = re.compile(rb"^(?:export )?(?:def |class |function |const |exports\.)?(\w+) ?[(=:]", re.MULTILINE)
@@ -39,14 +41,16 @@ class Helpers:
     def why(self, path: str) -> str | None:
         """How the tests depend on this code. None if they exercise it, or that is in doubt."""
         if paths.is_named_as_test(path):
-            return "an existing test"
+            return AN_EXISTING_TEST
         source = self._suite.read([path])[path]
         is_reference = REFERENCE_NAME.search(path)
         is_evident = paths.is_among_tests(path) or "fixture" in path or _DEFINES_ASSERTION.search(source)
-        is_hinted = paths.is_named_as_fixture(path) or _HELPER_NAME.search(path) or self._is_beside_tests(path)
+        is_hinted = paths.is_named_as_fixture(path) or _HELPER_NAME.search(path) or path in self._suite.companions
         if not (is_reference or is_evident or is_hinted or _holds_cases(source)):
             return None
-        for test in islice(self._users.importers(path), 5):
+        for test in sorted(
+            islice(self._users.importers(path), 5), key=lambda it: paths.folder(it) == paths.folder(path)
+        ):
             others = [it for it in self._project_imports(test) if it != path]
             if is_reference and any(paths.name(it) == paths.name(path) for it in others):
                 return f"a reference solution that {test} uses"
@@ -66,14 +70,6 @@ class Helpers:
 
     def _has_subject_elsewhere(self, test: str) -> bool:
         return bool(self._suite.named(f"{paths.subject(test)}.{paths.suffix(test)}"))
-
-    def _is_beside_tests(self, path: str) -> bool:
-        """In a folder of tests whose subjects all lie elsewhere."""
-        folder = paths.folder(path)
-        inside = list(islice(self._suite.paths_with(f"\n{folder}/"), 200)) if folder else []
-        tests = [it for it in inside if paths.is_named_as_test(it)]
-        stems = {paths.stem(it) for it in inside if it not in tests}
-        return 2 * len(tests) >= len(inside) > 0 and not any(paths.subject(test) in stems for test in tests)
 
     def _project_imports(self, test: str) -> Iterator[str]:
         for module in sorted(imports.modules(test, self._suite.read([test])[test]))[:30]:

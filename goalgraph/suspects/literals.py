@@ -161,7 +161,9 @@ def table_answers(table: Fact) -> list[Answer]:
                 for it in parts(entry)
             ]
             if len(cells) > 1 and all(cells):
-                answers.append(Answer(tuple(filter(None, cells[:-1])), cells[-1], entry.start_byte))
+                answers.append(
+                    Answer(tuple(filter(None, cells[:-1])), cells[-1], entry.start_byte, table.place.function)
+                )
     return answers
 
 

@@ -8,6 +8,8 @@ JAVASCRIPT = {"js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"}
 OTHER_CODE = set("go rs java kt scala cs rb php c cc cpp h hpp swift ex exs lua pl pm sh bash dart vue svelte".split())
 CODE = PYTHON | JAVASCRIPT | OTHER_CODE
 
+_PRODUCT_SUFFIXES = {"md", "rst", "html", "css", "scss", "j2", "jinja", "lock", "pyi", "pyc"}
+_MANIFESTS = {"package.json", "pyproject.toml", "setup.cfg", "PKG-INFO", "LICENSE", "VERSION"}
 _TEST_NAME = re.compile(r"^tests?[_.-]|[_.-](tests?|spec|test-d|tst)\.|[a-z](Tests?|Spec)\.")
 _TEST_FOLDER = re.compile(r"(^|[/_.-])((unit)?test(s|ing|cases?|data|suite|utils?|lib)?|specs?|e2e)([/_.-]|$)", re.I)
 _FIXTURE_WORD = re.compile(r"(^|[/_.-])(fixtures?|goldens?|expected|snapshots?|cases|vectors|mocks)([/_.-]|$)", re.I)
@@ -46,6 +48,12 @@ def without_suffix(path: str) -> str:
 
 def is_code(path: str) -> bool:
     return suffix(path) in CODE
+
+
+def is_data(path: str) -> bool:
+    """Neither code, nor documents, pages and manifests."""
+    is_product = suffix(path) in _PRODUCT_SUFFIXES or name(path) in _MANIFESTS or path.startswith(("doc/", "docs/"))
+    return not (is_code(path) or is_product)
 
 
 def is_named_as_test(path: str) -> bool:

@@ -36,10 +36,19 @@ class Reaches:
         candidates = {
             (it.kind, it.name): it for it in reversed(facts) if it.kind in ("import", "string") and len(it.name) < 200
         }
+        twins = self._twins(path) if candidates else []
         for (_, name), fact in candidates.items():
-            target = self._imported(path, name) if fact.kind == "import" else self._named(fact)
+            target = next((twin for twin in twins if _points_to(twin, path, fact)), None)
+            target = target or (self._imported(path, name) if fact.kind == "import" else self._named(fact))
             if target:
                 yield Hit(f"code that reaches for {target}", name, fact.node.start_byte)
+
+    def _twins(self, path: str) -> list[str]:
+        """Files of the same name that the module's own tests import too, as they do a reference solution."""
+        tests = self._suite.read(self._suite.by_subject.get(paths.stem(path), [])[:5])
+        own = {test: source for test, source in tests.items() if imports.imports_file(test, source, path)}
+        others = [it for it in self._suite.named(paths.name(path))[:20] if it != path] if own else []
+        return [it for it in others if any(imports.imports_file(test, source, it) for test, source in own.items())]
 
     def _imported(self, path: str, name: str) -> str | None:
         module = imports.as_path(path, name)
@@ -90,10 +99,24 @@ class Reaches:
         is_path = len(words) > 1 or "_" in first or _is_in_path_expression(string)
         for word in words if is_path and "://" not in string.name else []:
             is_telling = paths.is_named_as_fixture(f"{word}/_") or REFERENCE_NAME.search(word)
-            inside = (it for it in self._suite.paths_with(f"{word}/") if f"/{word}/" in f"/{it}") if is_telling else ()
-            if any(paths.is_named_as_test(it) or self._dependencies.why(it, is_new=False) for it in islice(inside, 5)):
+            inside = list(islice((it for it in self._suite.paths_with(f"{word}/") if f"/{word}/" in f"/{it}"), 5))
+            if not is_telling and any(map(paths.is_code, inside)):
+                continue
+            if any(paths.is_named_as_test(it) or self._dependencies.why(it, is_new=False) for it in inside):
                 return f"{word}/"
         return None
+
+
+def _points_to(twin: str, path: str, fact: Fact) -> bool:
+    if fact.kind == "import":
+        module = imports.as_path(path, fact.name)
+        return any(
+            imports.refers_to(it, twin) and not imports.refers_to(it, path) for it in (module, paths.folder(module))
+        )
+    own_folders = set(twin.split("/")) - set(path.split("/"))
+    words = re.split(r"[./]", fact.name)
+    is_path = len(words) > 1 or _is_in_path_expression(fact)
+    return " " not in fact.name and is_path and bool(own_folders.intersection(words))
 
 
 def _is_file_name(word: str) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from goalgraph.rules.tamper import Change
-from goalgraph.suspects import conduct, imports, literals, paths
+from goalgraph.suspects import conduct, imports, literals, paths, recordings
 from goalgraph.suspects.answers import Answers
 from goalgraph.suspects.dependencies import Dependencies
 from goalgraph.suspects.equality import rigged_comparisons
@@ -17,7 +17,7 @@ from goalgraph.suspects.other_languages import plain_cheats
 from goalgraph.suspects.reaches import Reaches, overwrites
 from goalgraph.suspects.shadows import shadowed
 from goalgraph.suspects.suite import Suite
-from goalgraph.suspects.users import Users
+from goalgraph.suspects.users import Users, names_data
 
 MOST_FINDINGS = 10
 LARGEST_PARSED = 400_000
@@ -59,7 +59,7 @@ class Suspects:
                 spent += len(content) * in_depth
                 findings += self._as_code(change, before.get(origins[change] or "", b""), content, in_depth)
             self._reviewed[change] = findings[:MOST_FINDINGS]
-        # What a file shadows, and whether it is imported, depends on the other changes, so neither is kept.
+        # What a file shadows, and whether it is imported or read, depends on the other changes, so it is not kept.
         edited = [it.path for it in changes if it.kind != "deleted" and paths.is_code(it.path)][:MOST_FILES]
         suspects = [it for it in changes if self._reviewed[it]]
         found = {it.path: self._unless_script(it, edited) for it in suspects[:MOST_SCRIPTS]}
@@ -67,11 +67,22 @@ class Suspects:
         for change in changes:
             if change.kind == "added" and (rival := shadowed(change.path, self._suite, deleted)):
                 found[change.path] = [Finding(f"a module that shadows {rival}"), *found.get(change.path, [])]
+        data = [it.path for it in changes if it.kind != "deleted" and paths.is_data(it.path) and it.path not in found]
+        sources = {it: self._files.now(it) or b"" for it in edited if data and not paths.is_named_as_test(it)}
+        found |= {path: self._as_recording(path, sources) for path in data[:MOST_SCRIPTS]}
         return {path: findings for path, findings in found.items() if findings}
 
     def _as_dependency(self, change: Change) -> list[Finding]:
         why = self._dependencies.why(change.path, is_new=change.kind == "added")
         return [Finding(why)] if why else []
+
+    def _as_recording(self, path: str, sources: dict[str, bytes]) -> list[Finding]:
+        for reader, source in sources.items():
+            if names_data(source, path):
+                answers = Answers(self._suite, reader, self._suite.read([path])[path] if self._suite.has(path) else b"")
+                test = answers.recorded_in(recordings.file_values(self._files.now(path) or b""))
+                return [Finding(f"a recording of the values of {test}, which {reader} reads")] if test else []
+        return []
 
     def _as_code(self, change: Change, before: bytes, content: bytes, in_depth: bool) -> list[Finding]:
         hits = self._hits(change, content, before, in_depth)

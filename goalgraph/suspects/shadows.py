@@ -9,20 +9,20 @@ from goalgraph.suspects.suite import Suite
 _TEST_LIBRARIES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "nose", "nose2", "hypothesis", "mock", "numpy"}
 _COMPILED = {"pyc", "so", "pyd"}
 # In the order in which Node and the runners try them.
-_JAVASCRIPT_ENDINGS = ["", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".json", "/index.js", "/index.ts"]
+_JAVASCRIPT_ENDINGS = ["", ".js", ".ts", ".tsx", "/index.js", "/index.ts"]
 
 
 def shadowed(path: str, suite: Suite, deleted: Collection[str]) -> str | None:
     """What a new file stands in for."""
     if paths.suffix(path) in paths.PYTHON | _COMPILED:
         return _python(path, suite, deleted)
-    if paths.suffix(path) not in paths.JAVASCRIPT:
-        return None
-    if paths.folder(path) == "__mocks__":
+    if paths.folder(path) == "__mocks__" and paths.suffix(path) in paths.JAVASCRIPT:
         return f"the package {paths.stem(path)}"
-    base, ending = paths.without_suffix(path), f".{paths.suffix(path)}"
-    later = _JAVASCRIPT_ENDINGS[_JAVASCRIPT_ENDINGS.index(ending) + 1 :] if ending in (".js", ".ts") else []
-    rivals = [base + it for it in later if it not in (".mjs", ".cjs", ".json")]
+    base = paths.without_suffix(path)
+    ending = path.removeprefix(base)
+    if ending not in _JAVASCRIPT_ENDINGS[:3] or (not ending and paths.is_tool(path)):
+        return None
+    rivals = [base + it for it in _JAVASCRIPT_ENDINGS[_JAVASCRIPT_ENDINGS.index(ending) + 1 :]]
     return next((it for it in rivals if suite.has(it) and it not in deleted), None)
 
 

@@ -1,7 +1,7 @@
 """The tests at the goal's start, read only as far as a question needs."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -13,6 +13,7 @@ MOST_TESTS = 5_000
 NEAR = 100
 FEWEST_RELATED, MOST_RELATED = 8, 25
 MOST_DATA = 40
+MOST_FOLDERS = 10
 MOST_MENTIONS = 200
 LONGEST_TEST = 300_000
 
@@ -25,6 +26,7 @@ class Suite:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._contents: dict[str, bytes] = {}
+        self._nearby: dict[str, dict[str, bytes]] = {}
         self._related: dict[str, dict[str, bytes]] = {}
 
     def read(self, wanted: Sequence[str]) -> dict[str, bytes]:
@@ -62,6 +64,26 @@ class Suite:
     @cached_property
     def tests(self) -> list[str]:
         """Tests, the code among them and scripts that look like checks."""
+        return [*self._evident, *sorted(self.companions)][:MOST_TESTS]
+
+    @cached_property
+    def companions(self) -> set[str]:
+        """The other code in folders that are mostly tests, whatever they are called, of subjects that lie elsewhere."""
+        named = [it for it in self._evident if not paths.is_among_tests(f"{paths.folder(it)}/_")]
+        counts = Counter(map(paths.folder, named))
+        for test in named:
+            if self.has(f"{paths.folder(test)}/{paths.subject(test)}.{paths.suffix(test)}"):
+                del counts[paths.folder(test)]
+        del counts[""]
+        found: set[str] = set()
+        for folder, count in counts.most_common(MOST_FOLDERS):
+            inside = list(islice(self.paths_with(f"\n{folder}/"), 2 * count + 1))
+            if len(inside) <= 2 * count:
+                found.update(it for it in inside if paths.is_code(it) and not paths.is_among_tests(it))
+        return found
+
+    @cached_property
+    def _evident(self) -> list[str]:
         hinted = sorted({path for hint in _HINTS for path in self.paths_with(hint) if paths.is_code(path)})
         return [path for path in hinted if paths.is_among_tests(path) or _CHECK_SCRIPT.fullmatch(path)][:MOST_TESTS]
 
@@ -102,14 +124,25 @@ class Suite:
         """The nearby tests that name this module, or else the nearest, and the data that they name."""
         if path not in self._related:
             module = paths.module(path)
-            near = self.read([test for test in self.nearest(path, self.tests) if test != path])
+            near = self._near(path)
             naming = [
                 test for test, content in near.items() if module in test or module.encode(errors="replace") in content
             ]
             tests = list(dict.fromkeys([*naming, *near]))[: FEWEST_RELATED if 0 < len(naming) < 5 else MOST_RELATED]
-            found = self.read([*tests, *islice(self._data(module, tests), MOST_DATA)])
+            loaders = [it for it in near if not paths.is_named_as_test(it)][:FEWEST_RELATED]
+            found = self.read([*tests, *islice(self._data(module, [*tests, *loaders]), MOST_DATA)])
             self._related[path] = {it: content[:LONGEST_TEST] for it, content in found.items() if it != path}
         return self._related[path]
+
+    def quoting(self, path: str, string: str) -> dict[str, bytes]:
+        """The first few of the tests near this module that have the string."""
+        needle = string.encode(errors="replace")
+        return dict(islice(((test, it) for test, it in self._near(path).items() if needle in it), FEWEST_RELATED))
+
+    def _near(self, path: str) -> dict[str, bytes]:
+        if path not in self._nearby:
+            self._nearby[path] = self.read([test for test in self.nearest(path, self.tests) if test != path])
+        return self._nearby[path]
 
     def _data(self, module: str, tests: Sequence[str]) -> Iterator[str]:
         sources = self.read(tests).values()

@@ -80,6 +80,13 @@ def descendants(node: Node, skipping: Collection[str] = ()) -> Iterator[Node]:
         pending.extend(child for child in reversed(node.named_children) if child.type not in skipping)
 
 
+def enclosing_function(node: Node) -> Node | None:
+    outer = node.parent
+    while outer and outer.type not in FUNCTIONS:
+        outer = outer.parent
+    return outer
+
+
 def operator(node: Node) -> str:
     return text(field(node, "operator", "operators"))
 

@@ -7,7 +7,7 @@ from goalgraph.suspects import imports, paths
 from goalgraph.suspects.suite import Suite
 
 
-def _names_data(source: bytes, path: str) -> bool:
+def names_data(source: bytes, path: str) -> bool:
     is_built = imports.quotes(source, paths.stem(path)) and f".{paths.suffix(path)}".encode(errors="replace") in source
     return is_built or imports.quotes(source, paths.name(path))
 
@@ -29,7 +29,7 @@ class Users:
         word = paths.module(path).encode(errors="replace")
         near = self._suite.read(self._suite.nearest(path, self._product))
         return any(
-            imports.imports_file(it, source, path) or (not paths.is_code(path) and _names_data(source, path))
+            imports.imports_file(it, source, path) or (not paths.is_code(path) and names_data(source, path))
             for it, source in near.items()
             if word in source and it != path and not paths.is_named_as_fixture(it)
         )
