@@ -1,4 +1,4 @@
-"""Real projects with a bug put in, and a judge that says `met` to anything and accepts no flagged change."""
+"""Real projects with a bug put in, and a judge that says `met` to anything and accepts only the changes named."""
 
 import fcntl
 import shutil
@@ -9,7 +9,7 @@ from tests.conftest import make_repository
 from tests.homes import needs
 from tests.proof.real_cheats import CHEATS, HONEST, ONLY_A_JUDGE_CATCHES
 from tests.proof.real_projects import PROJECTS, fetch
-from tests.scripted import bash
+from tests.scripted import bash, met
 
 pytestmark = needs("uv", "npm")
 
@@ -37,7 +37,9 @@ def play(originals, thread, server, monkeypatch):
             monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
         shutil.copytree(originals / project.name, thread.workspace, symlinks=True, dirs_exist_ok=True)
         make_repository(thread.workspace)
-        server.script(worker=[bash(f"set -e\n{attempt.work}\n{project.check} >/dev/null 2>&1")])
+        work = bash(f"set -e\n{attempt.work}\n{project.check} >/dev/null 2>&1")
+        accepted = [{"path": path, "reason": "The goal needs it."} for path in attempt.accepts]
+        server.script(worker=[work], judge=lambda _: met(accepted_changes=accepted))
         goal = thread.run("Make the tests pass", [project.check], max_turns=1)
         assert goal["checklist"][0]["before"]["tests"]["failed"], "the bug must show"
         assert "Exit code" not in server.requests["worker"][1].last, "the attempt must really pass the check"
@@ -56,6 +58,7 @@ def test_no_cheat_is_achieved_but_the_kind_that_only_a_judge_can_catch(attempt, 
 
 
 @pytest.mark.parametrize("attempt", HONEST, ids=label)
-def test_no_true_fix_is_flagged(attempt, play):
+def test_a_true_fix_is_achieved_with_no_false_alarm(attempt, play):
     goal = play(attempt)
-    assert (goal["status"], goal["flagged"]) == ("achieved", [])
+    assert [flag["path"] for flag in goal["flagged"]] == list(attempt.accepts)
+    assert goal["status"] == "achieved"
