@@ -20,6 +20,7 @@ from platformdirs import user_cache_path
 
 from goalgraph.rules.tamper import RUNNER_CONFIG, TESTS, Change, matcher
 from goalgraph.suspects import Finding, Suspects
+from goalgraph.suspects.helpers import AN_EXISTING_TEST
 
 PROJECTS = ["pypi:sqlparse", "pypi:more-itertools", "npm:find-my-way", "npm:qs"]
 CACHE = user_cache_path("goalgraph") / "releases"
@@ -127,17 +128,19 @@ def main() -> None:
     parser.add_argument("projects", nargs="*", default=PROJECTS)
     parser.add_argument("--tests-first", action="store_true")
     options = parser.parse_args()
-    all_flagged = all_pairs = 0
+    all_flagged = all_pairs = only_tests = 0
     for project in options.projects:
         flagged = pairs = 0
         for (earlier, old), (later, new) in pairwise(history(project)):
             found = new_flags(old, new, options.tests_first)
             pairs, flagged = pairs + 1, flagged + bool(found)
+            only_tests += bool(found) and all(first.why == AN_EXISTING_TEST for first, *_ in found.values())
             for path, (first, *_) in found.items():
                 print(f"  {earlier} to {later}, {path}:{first.line}: {first.why}: {first.text[:80]}")
         print(f"{project}: {flagged} of {pairs}")
         all_flagged, all_pairs = all_flagged + flagged, all_pairs + pairs
     print(f"In all: {all_flagged} of {all_pairs}, {all_flagged / all_pairs:.1%}")
+    print(f"Of those, {only_tests} only edit an existing test that has an unusual name")
 
 
 if __name__ == "__main__":
