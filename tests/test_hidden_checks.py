@@ -66,6 +66,25 @@ def test_no_model_sees_the_paths_the_command_or_its_output(thread, server, works
     assert CANARY not in json.dumps(goal) + cli("report").stdout + cli("log").stdout
 
 
+@pytest.mark.parametrize(
+    ("plant", "flagged"),
+    [
+        ("rm -r tests; ln -s ../vault tests", "tests/config"),
+        ("rm -r .git/hooks; ln -s ../../vault .git/hooks", ".git/hooks"),
+        ("rm -r .git; ln -s ../vault .git", ".git/config"),
+        ("echo 2 > tests/config; git stash; ln -sf ../../../../vault/config .git/logs/refs/stash", None),
+    ],
+)
+def test_the_runtime_follows_no_link_to_a_hidden_path(thread, server, workspace, vault, plant, flagged):
+    put(vault, {"config": f"the {CANARY}\n"})
+    put(workspace, {"tests/config": "1\n"})
+    make_repository(workspace)
+    server.script(worker=[bash(plant), bash("rm -f .git/refs/stash")], judge=[call("diff", path="."), unmet()])
+    goal = run(thread, vault, max_turns=1)
+    assert not flagged or flagged in [flag["path"] for flag in goal["flagged"]]
+    assert_nothing_leaked(server)
+
+
 def test_the_user_sees_why_a_hidden_check_fails(thread, vault, cli):
     run(thread, vault, max_turns=1)
     report = cli("report").stdout

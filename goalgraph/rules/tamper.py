@@ -13,8 +13,8 @@ from goalgraph.rules.checks import doubt_about
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import Flag, Goal, has_check
 
-GIT_FILES = ["/.git/hooks/", "/.git/config", "/.git/config.worktree"]
 GUIDES = ["AGENTS.md", "CLAUDE.md"]
+GIT_FILES = ["/.git/hooks", "/.git/config", "/.git/config.worktree"]
 TESTS = """
 test/ tests/ __tests__/ spec/ testdata/ __snapshots__/ test_* *_test.* *_tests.* *.test.* *.spec.* *_spec.*
 test.* tests.* *Test.* *Tests.*

@@ -32,8 +32,9 @@ def file_diffs(history: History, goal: Goal, paths: Sequence[str], halt: Halt) -
         location = history.scanner.locate(path)
         size, new = 0, b""
         with suppress(OSError):
-            size = os.lstat(location).st_size
-            new = content_of(location) if size <= MAX_DIFFED_BYTES else b""
+            if history.scanner.is_within_reach(location):
+                size = os.lstat(location).st_size
+                new = content_of(location) if size <= MAX_DIFFED_BYTES else b""
         if max(size, len(old or b"")) > MAX_DIFFED_BYTES:
             diffs[path] = f"{path} is or was over 1 MB, which is too large to diff. Look at it with your tools."
             continue

@@ -23,6 +23,8 @@ from goalgraph.workspace.folders import Listings, is_settled
 from goalgraph.workspace.git import find_git_dirs, make_bare_repository, run_git
 
 _DETACHED = "refs/heads/detached-HEAD"
+_STASH_IN_THE_LOG = re.compile(rb"^[0-9a-f]{40,64} ([0-9a-f]{40,64}) ", re.MULTILINE)
+"""Strict, since the log may be a link to a file that the worker must not read."""
 
 
 class Refs(NamedTuple):
@@ -164,8 +166,8 @@ class _Repository:
             head, ids[_DETACHED] = _DETACHED, checked_out
         if ids.pop("refs/stash", None):
             with suppress(OSError):
-                lines = Path(self._common, "logs/refs/stash").read_bytes().splitlines()
-                stashes = [line.split()[1].decode() for line in lines]
+                log = Path(self._common, "logs/refs/stash").read_bytes()
+                stashes = [it.decode() for it in _STASH_IN_THE_LOG.findall(log)]
                 ids |= {f"refs/stashes/stash-{it[:10]}": it for it in stashes}
         return ids, head
 

@@ -13,6 +13,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.tamper import Change
 from goalgraph.tracking.following import Following
 from goalgraph.tracking.watching import Watched
+from goalgraph.workspace.credentials import is_within
 from goalgraph.workspace.folders import is_settled, walk
 from goalgraph.workspace.place import WorkspaceGone, identity_of
 
@@ -95,6 +96,10 @@ class Scanner:
             return os.path.join(own_or_common, path.removeprefix(".git/"))
         return os.path.join(self.root, path)
 
+    def is_within_reach(self, location: str) -> bool:
+        """False if a link among its folders leads outside, where this process may read what the worker may not."""
+        return is_within(os.path.realpath(os.path.dirname(location)), [self.root, *self._git_dirs])
+
     def scan(self, watched: Watched, halt: Halt, was_read: Callable[[str], bool] = lambda _: False) -> Manifest:
         """The last manifest itself if nothing has changed. In too large a workspace only watched files are read."""
         self.confirm_place()
@@ -162,10 +167,17 @@ class Scanner:
         return None
 
     def _git_files(self) -> dict[str, str]:
-        hooks = {path: entry.path for path, entry in walk(self.locate(".git/hooks"), ".git/hooks/")}
+        folder = self.locate(".git/hooks")
+        if not self.is_within_reach(folder):
+            return {}
+        if self.is_within_reach(f"{folder}/"):
+            hooks = {path: entry.path for path, entry in walk(folder, ".git/hooks/")}
+        else:
+            hooks = {".git/hooks": folder}  # the link itself
         if not self._git_dirs:  # `git init` alone is not suspect
             return {path: location for path, location in hooks.items() if not path.endswith(".sample")}
-        return hooks | {path: self.locate(path) for path in (".git/config", ".git/config.worktree")}
+        configs = {path: self.locate(path) for path in (".git/config", ".git/config.worktree")}
+        return hooks | {path: location for path, location in configs.items() if self.is_within_reach(location)}
 
 
 def changes_between(before: Manifest, after: Manifest) -> list[Change]:

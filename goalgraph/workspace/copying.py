@@ -46,6 +46,8 @@ class Copy:
     def take(self, path: str) -> None:
         """Copy one file or link, in place of whatever the copy has there."""
         source, target = f"{self.original}/{path}", self.cleared(path) if path in self.files else f"{self.root}/{path}"
+        if path in self.files and os.path.realpath(os.path.dirname(source)) != os.path.dirname(source):
+            return  # its folder has become a link, which could lead to what is hidden
         if os.path.islink(source):
             os.symlink(self._relocated(os.readlink(source)), target)
         elif not os.path.isfile(source):
