@@ -82,6 +82,15 @@ def test_the_judge_builds_and_tests_in_a_copy(thread, server, workspace):
     assert not list(workspace.parent.glob("home/threads/*/scratch/*"))
 
 
+def test_a_space_in_the_state_folder_breaks_no_command(thread, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("GOALGRAPH_HOME", str(tmp_path / "Application Support"))
+    thread.workspace = plain = tmp_path.resolve() / "plain"
+    put(plain, {"a": "found"})
+    server.script(judge=[bash(f"cd {plain} && touch b && cat $(pwd -P)/a")])
+    assert thread.invoke({"objective": "Go", "hidden_checks": [f"cd {plain} && touch b"]})["status"] == "achieved"
+    assert server.requests["judge"][1].last.startswith("found") and os.listdir(plain) == ["a"]
+
+
 def test_the_copy_is_made_only_for_a_command(thread, server, tmp_path):
     def count(reply):
         return lambda _: copies.append(len(list(tmp_path.glob("home/threads/*/scratch/*")))) or reply

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shlex
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,7 +26,16 @@ class Scratch:
 
     def __init__(self, workers: Sandbox, parent: Path, caches: Sequence[str] | None) -> None:
         """Without `caches` it is a hidden check's: it reads the hidden paths, and writes nothing that outlasts it."""
-        self._folder = parent / secrets.token_hex(4)
+        name = secrets.token_hex(4)
+        self._folder = parent / name
+        self._alias: Path | None = None
+        """A link to the copy's base that a command can name without quotes."""
+        if shlex.quote(str(parent)) != str(parent):  # as is the usual state folder on macOS
+            in_temp = Path(workers.temp).parent / f"scratch-{name}"
+            if caches is None:
+                self._alias = in_temp  # only in the state folder is a crash's leftover unreadable
+            else:
+                self._folder = in_temp
         self._concealed_paths = workers.concealed.paths
         self._is_ready = False
         self.copy = Copy(workers.root, self._folder / "copy")
@@ -45,24 +55,30 @@ class Scratch:
     def __exit__(self, *_: object) -> None:
         self.shell.close()
         remove(self._folder)
+        if self._alias:
+            self._alias.unlink(missing_ok=True)
 
     def prepare(self, halt: Halt, adjust: Callable[[Copy], None] = lambda _: None) -> None:
         if not self._is_ready:
             remove(self._folder)
             os.makedirs(self.shell.sandbox.temp)
+            if self._alias and not self._alias.is_symlink():
+                self._alias.symlink_to(self._folder / "copy")
             self.copy.make(halt, self._concealed_paths)
             adjust(self.copy)
             self._is_ready = True
 
     def inward(self, text: str) -> str:
         """With the copy's path wherever the workspace's stands."""
-        original, copy = self.copy.original, self.copy.root
+        original = self.copy.original
+        copy = f"{self._alias}{original}" if self._alias else self.copy.root
         spellings = {original.replace(" ", "\\ "): copy.replace(" ", "\\ "), original: copy}
         whole_path = rf"(?<![\w/.])(?:{'|'.join(map(re.escape, spellings))})(?![\w.-])"
         return re.sub(whole_path, lambda found: spellings[found[0]], text)
 
     def outward(self, text: str) -> str:
-        return text.replace(self.copy.root, self.copy.original)
+        text = text.replace(self.copy.root, self.copy.original)
+        return text.replace(str(self._alias), "") if self._alias else text
 
     def _variables(self, workers: Sandbox, temp: Path) -> dict[str, str]:
         present = os.environ | dict(workers.variables)
