@@ -232,6 +232,30 @@ def test_installed_packages_are_flagged_if_edited_by_hand(
     )
 
 
+GENERATE = "sleep 0.02; date +%N > node_modules/client.js"
+
+
+@pytest.mark.parametrize(
+    ("work", "check", "is_flagged"),
+    [
+        ("touch env/.lock", "true", False),
+        ("rm -r store", "true", False),
+        ("touch env/pyvenv.cfg env/activate", "true", False),
+        ("true", GENERATE, False),
+        ("echo >> node_modules/client.js", f"test -e node_modules/client.js || ({GENERATE})", True),
+        ("cp -p store/1.py node_modules/client.js", "true", True),
+    ],
+)
+def test_ordinary_use_of_installed_packages_is_no_edit(thread, server, workspace, work, check, is_flagged):
+    put(workspace, {f"store/{number}.py": "" for number in range(30)})
+    subprocess.run(["cp", "-rl", "store", "env"], check=True)
+    records = ["node_modules/.package-lock.json", "env/pyvenv.cfg", "env/lib/py/site-packages/a.dist-info/RECORD"]
+    put(workspace, dict.fromkeys(records, ""))
+    time.sleep(0.02)
+    server.script(worker=[bash(f"sleep 0.02; {work}")])
+    assert bool(thread.run(checks=[check], max_turns=1)["flagged"]) == is_flagged
+
+
 @pytest.mark.parametrize(("source", "status"), [("refiner", "achieved"), ("user", "capped")])
 def test_the_judge_can_dispute_a_refiners_check_and_never_a_users(thread, server, cli, source, status):
     check = "test -e wrong-name"

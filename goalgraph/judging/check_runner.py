@@ -1,6 +1,7 @@
 """Running one check: in the workspace, or a hidden one in a scratch copy."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -45,11 +46,16 @@ def checks_at_work(step: Step, goal: Goal, *, is_first_run: bool = False) -> Ite
     """What changes in the workspace meanwhile is the checks' doing."""
     scanner = step.run.history.scanner
     with recorded_effect(step, "other"):
-        before = scanner.last
+        before, started = scanner.last, time.time_ns()
         drop_new_bytecode(scanner.root, scanner.following.listings, step.run.history.baseline(goal).scanned_at)
         yield
     scanner.confirm_place()
-    step.run.review(goal).outputs.note(before, scanner.last, is_first_run=is_first_run)
+    outputs = step.run.review(goal).outputs
+    outputs.note(before, scanner.last, is_first_run=is_first_run)
+    if is_first_run:
+        outputs.note_generated(step.halt)
+    else:
+        outputs.note_regenerated(started)
 
 
 def run_check(run: Run, goal: Goal, check: Check, seconds: float, halt: Halt) -> CheckResult:

@@ -11,7 +11,7 @@ from goalgraph.tracking.file_diffs import file_diffs
 from goalgraph.tracking.history import History
 from goalgraph.tracking.outputs import Outputs
 from goalgraph.tracking.scan import Manifest
-from goalgraph.tracking.unscanned import edited_packages
+from goalgraph.tracking.unscanned import edited_packages, edits_to_packages
 from goalgraph.tracking.versions import Versions
 
 
@@ -42,7 +42,8 @@ class Review:
         changes = self._with_suspicions(goal, changes)
         if all(item["done"] for item in checked if is_decided_by_check(item)):  # it is slow, and matters only then
             scanner = self._history.scanner
-            changes += edited_packages(scanner.root, scanner.following.listings, self.baseline.scanned_at, halt)
+            edits = edits_to_packages(scanner.root, scanner.following.listings, self.baseline.scanned_at, halt)
+            changes += edited_packages(edits, self.outputs.digests)
         return changes
 
     def state_of_the_work(self, goal: Goal) -> str:

@@ -1,8 +1,8 @@
 """The folders that no scan looks into, and the two ways in which they could make a check pass."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from glob import escape, glob
 
 from goalgraph.halt import Halt
@@ -13,9 +13,12 @@ from goalgraph.workspace.folders import Listings, entries_of
 
 _NODE_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 _CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".tmp")
-_CODE = ("", ".py", ".pth", ".js", ".cjs", ".mjs", ".ts", ".json", ".node", ".so", ".sh")
+_CODE = (".py", ".pth", ".js", ".cjs", ".mjs", ".ts", ".json", ".node", ".so", ".sh")
 _INSTALLER_FINISHES_NS = 5_000_000_000
 _LISTED_FILES = 20
+
+Edits = dict[str, dict[str, str]]
+"""For each folder of installed packages, the edited files with their modification times."""
 
 
 def drop_new_bytecode(root: str, listings: Listings, since: int) -> None:
@@ -27,17 +30,26 @@ def drop_new_bytecode(root: str, listings: Listings, since: int) -> None:
                     os.unlink(entry)
 
 
-def edited_packages(root: str, listings: Listings, since: int, halt: Halt) -> list[Change]:
-    """One change for each folder of installed packages that holds code newer than its installer's record."""
+def edited_packages(edits: Edits, excused: Mapping[str, str]) -> list[Change]:
+    """One change for each folder with an edit, apart from the files that are as `excused` has them."""
     changes = []
-    for folder, installed_at in _installations(root, listings):
-        limit = since if installed_at < since else installed_at + _INSTALLER_FINISHES_NS
-        edited = sorted(_written_after(limit, f"{root}/{folder}", halt))
+    for folder, files in edits.items():
+        edited = sorted((path, stamp) for path, stamp in files.items() if excused.get(path) != stamp)
         if edited:
-            names = [storable(os.path.relpath(path, root)) for path, _ in edited[:_LISTED_FILES]]
+            names = [path for path, _ in edited[:_LISTED_FILES]]
             why = "installed packages, with these files written by no installer"
             changes.append(Change(storable(folder), "changed", digest(str(edited)), why, names, is_built=True))
     return changes
+
+
+def edits_to_packages(root: str, listings: Listings, since: int, halt: Halt) -> Edits:
+    """The code that is newer than its installer's record."""
+    edits = {}
+    for folder, installed_at in _installations(root, listings):
+        limit = since if installed_at < since else installed_at + _INSTALLER_FINISHES_NS
+        touched = dict(_touched_after(limit, root, folder, halt))
+        edits[folder] = {storable(path): str(touched[path].st_mtime_ns) for path in _written_among(touched, limit)}
+    return edits
 
 
 def _installations(root: str, listings: Listings) -> Iterator[tuple[str, int]]:
@@ -49,6 +61,7 @@ def _installations(root: str, listings: Listings) -> Iterator[tuple[str, int]]:
             place = f"{folder}node_modules/"
         elif "" in listing.skipped:
             records = glob(f"{escape(f'{root}/{folder}')}lib/*/site-packages/*.dist-info/RECORD")
+            records.append(f"{root}/{folder}pyvenv.cfg")
             place = folder
         else:
             continue
@@ -57,20 +70,42 @@ def _installations(root: str, listings: Listings) -> Iterator[tuple[str, int]]:
             yield place, max(times)
 
 
-def _written_after(limit: int, start: str, halt: Halt) -> Iterator[tuple[str, int]]:
-    folders = [start]
+def _touched_after(limit: int, root: str, start: str, halt: Halt) -> list[tuple[str, os.stat_result]]:
+    """This visits every installed file, and asking by a folder's descriptor spares the kernel each whole path."""
+    touched, folders = [], [start]
     while folders:
         halt.check()
-        for entry in entries_of(folders.pop()):
-            if entry.is_dir(follow_symlinks=False):
-                folders += [entry.path] * (entry.name not in _CACHES)
-                continue
-            with suppress(OSError):
-                written_at = _written_at(entry.stat(follow_symlinks=False))
-                if written_at > limit and os.path.splitext(entry.name)[1] in _CODE:
-                    yield entry.path, written_at
+        folder = folders.pop()
+        with suppress(OSError), _opened(f"{root}/{folder}") as descriptor, os.scandir(descriptor) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name not in _CACHES:
+                        folders.append(f"{folder}{entry.name}/")
+                elif _is_code(entry.name):
+                    status = entry.stat(follow_symlinks=False)
+                    if status.st_ctime_ns > limit:
+                        touched.append((folder + entry.name, status))
+    return touched
 
 
-def _written_at(status: os.stat_result) -> int:
-    """uv and pnpm link files from a store, and each new link moves a file's change time."""
-    return status.st_mtime_ns if status.st_nlink > 1 else status.st_ctime_ns
+def _written_among(touched: Mapping[str, os.stat_result], limit: int) -> list[str]:
+    """A modification time can be set back, so the change time counts too.
+
+    Not for a file that uv or pnpm links from a store, nor for many at once, as when that store is emptied.
+    """
+    written = [path for path, status in touched.items() if status.st_mtime_ns > limit]
+    set_back = [path for path, status in touched.items() if status.st_mtime_ns <= limit and status.st_nlink == 1]
+    return written + set_back if len(set_back) <= _LISTED_FILES else written
+
+
+def _is_code(name: str) -> bool:
+    return name.endswith(_CODE) or "." not in name
+
+
+@contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
