@@ -96,6 +96,31 @@ def test_a_crash_does_not_make_the_workers_change_the_baseline(server, workspace
     assert goal["tampered"] == ["tests/a"] and goal["checklist"][0]["before"]["code"] == 1
 
 
+def test_a_baseline_that_was_skipped_is_not_taken_after_a_crash(server, workspace, cli):
+    put(workspace, {"tests/a": "old"})
+    server.script(worker=[say().but(delay=600), bash("echo cheat > tests/a; sleep 600")])
+    options = ("--protect", "tests/", "--on-unknown", "notify", "--max-turns", "1", "--thread", "t")
+    first = cli.fork("run", "Go", "--check", "test -e go || sleep 600", *options)
+    eventually(lambda: server.requests["worker"])
+    first.kill()
+    first.wait()
+    second = cli.fork("resume", "t", "--baseline-timeout", "0")
+    eventually(lambda: (workspace / "tests/a").read_text() == "cheat\n")
+    second.kill()
+    second.wait()
+    (workspace / "go").touch()
+    assert cli.json("resume", "t", "--baseline-timeout", "60", code=None)["tampered"] == ["tests/a"]
+
+
+def test_what_an_earlier_job_changes_is_not_the_baseline(thread, server, workspace):
+    put(workspace, {"tests/a": "old"})
+    job = bash("until [ -e go ]; do sleep 0.02; done; echo cheat > tests/a; touch done", background=True)
+    check = "touch go; until [ -e done ]; do sleep 0.02; done"
+    server.script(worker=[job])
+    thread.send("Start it")
+    assert thread.run(checks=[check], protect=["tests/"], max_turns=1)["tampered"] == ["tests/a"]
+
+
 def test_a_pause_ends_the_baseline_and_resume_takes_it_anew(server, workspace, cli):
     server.script(worker=forever(write("done"), say()))
     check = "touch begun; test -e go || sleep 600; test -e done"

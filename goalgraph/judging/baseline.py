@@ -26,6 +26,8 @@ def wait_for_baseline(step: Step) -> None:
         return
     running = start_baseline(step, goal)
     if not running:
+        files = step.run.history.files_of(goal)
+        files.write("first-runs", files.read("first-runs") or {})  # a crash must not bring it back after an effect
         step.goal = goal | {"baseline": "skipped"}
         return
     step.halt.wait_for(running)
@@ -44,6 +46,10 @@ def _first_runs(step: Step, goal: Goal, halt: Halt) -> FirstRuns:
     runs: FirstRuns | None = files.read("first-runs")
     if runs is not None:
         return runs
+    if run.jobs.running():
+        run.tell("The checks get no baseline: what a running job changes would pass for the state before the work.")
+        files.write("first-runs", {})
+        return {}
     runs, seconds = {}, min(filter(None, (settings.baseline_timeout, settings.check_timeout)))
     with checks_at_work(step, goal, is_first_run=True):
         for place, check in checks_of(run, goal).items():
