@@ -131,6 +131,16 @@ def test_hidden_tests_run_under_pytest_and_are_counted(thread, server, workspace
     assert not any("1 failed" in request.text for request in server.requests["judge"])
 
 
+def test_another_thread_cannot_list_what_a_crash_has_left(thread, server, vault, tmp_path, cli):
+    crashed = cli.fork("run", "Go", "--hidden-check", f"cp {vault}/* $TMPDIR; sleep 600", "--hide", vault)
+    eventually(lambda: list(tmp_path.glob("home/threads/*/scratch/*/temp/test_*")))
+    crashed.kill()
+    crashed.wait()
+    server.script(worker=[bash("find $GOALGRAPH_HOME; touch done")])
+    assert run(thread, vault)["status"] == "achieved"
+    assert_nothing_leaked(server)
+
+
 def test_a_job_cannot_watch_a_hidden_check(thread, server, vault):
     watch = bash(f"while :; do grep -saho '{SEARCH}' /proc/[0-9]*/cmdline; sleep 0.01; done", background=True)
     server.script(worker=[write("done") + watch, say(), call("kill", job="1")])

@@ -1,13 +1,15 @@
 """A throwaway copy of the workspace with a shell of its own: for the judge, the refiner, or a hidden check."""
 
+import fcntl
 import os
 import re
 import secrets
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from glob import escape, glob
 from pathlib import Path
 from typing import Self
 
@@ -38,6 +40,8 @@ class Scratch:
                 self._folder = in_temp
         self._concealed_paths = workers.concealed.paths
         self._is_ready = False
+        self._threads = parent.parent.parent
+        self._claims = ExitStack()
         self.copy = Copy(workers.root, self._folder / "copy")
         temp = self._folder / "temp"
         sandbox = replace(workers, root=self.copy.root, temp=str(temp), original=workers.root)
@@ -55,13 +59,16 @@ class Scratch:
     def __exit__(self, *_: object) -> None:
         self.shell.close()
         remove(self._folder)
+        self._claims.close()
         if self._alias:
             self._alias.unlink(missing_ok=True)
 
     def prepare(self, halt: Halt, adjust: Callable[[Copy], None] = lambda _: None) -> None:
         if not self._is_ready:
             remove(self._folder)
+            _remove_abandoned(self._threads)
             os.makedirs(self.shell.sandbox.temp)
+            self._claims.enter_context(_claimed(self._folder, fcntl.LOCK_SH))
             if self._alias and not self._alias.is_symlink():
                 self._alias.symlink_to(self._folder / "copy")
             self.copy.make(halt, self._concealed_paths)
@@ -94,6 +101,23 @@ class Scratch:
         if os.path.isdir(f"{workers.root}/.venv"):
             variables["UV_NO_SYNC"] = "1"  # the copy has only a link to it
         return dict(workers.variables) | variables
+
+
+def _remove_abandoned(threads: Path) -> None:
+    """Any command can list what a crash has left of another thread's hidden check."""
+    for copy in glob(f"{escape(str(threads))}/*/scratch/*/copy"):
+        with suppress(OSError), _claimed(Path(copy).parent, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            remove(Path(copy).parent)
+
+
+@contextmanager
+def _claimed(folder: Path, lock: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, lock)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def remove(folder: Path) -> None:
