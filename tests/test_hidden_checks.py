@@ -120,6 +120,12 @@ def test_a_hidden_check_runs_on_the_workers_files_by_any_path(thread, server, wo
     assert goal["status"] == "achieved" and goal["checklist"][0]["before"]["code"] == 1
 
 
+def test_a_hidden_check_finds_the_program_that_cargo_has_built(thread, workspace, vault):
+    files = ["CACHEDIR.TAG", "debug/.cargo-lock", "debug/app", "debug/deps/large"]
+    put(workspace / "target", dict.fromkeys(files, ""))
+    assert run(thread, vault, "sh target/debug/app && test ! -e target/debug/deps")["status"] == "achieved"
+
+
 def test_hidden_tests_run_under_pytest_and_are_counted(thread, server, workspace, vault, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     put(vault, {"test_it.py": "import calc\ndef test_a():\n    assert calc.A == 1\n", ".pytest_cache/README.md": ""})

@@ -14,6 +14,7 @@ _MAX_FILE_BYTES = 10_000_000
 _MAX_TOTAL_BYTES = 1_000_000_000
 _MAX_FILES = 60_000
 _MAX_NEIGHBOURS = 500
+_CARGO_INTERMEDIATES = ("deps", "build", "incremental", ".fingerprint")
 
 
 class Copy:
@@ -84,7 +85,7 @@ class Copy:
             self._link_packages(entry.path, target)
         elif entry.name == ".git" or os.path.exists(f"{entry.path}/pyvenv.cfg") or self._is_full():
             os.symlink(entry.path, target)
-        elif entry.name not in SKIPPED_FOLDERS and not os.path.exists(f"{entry.path}/CACHEDIR.TAG"):
+        elif not _is_cache(path, entry):
             os.mkdir(target)
             return True
         return False
@@ -111,6 +112,14 @@ class Copy:
 
     def _relocated(self, link: str) -> str:
         return f"{self._base}{link}" if f"{link}/".startswith(f"{self.original}/") else link
+
+
+def _is_cache(path: str, folder: os.DirEntry[str]) -> bool:
+    """Cargo marks all of `target` as one, but a hidden check may run the programs that were built there."""
+    if folder.name in _CARGO_INTERMEDIATES:
+        return os.path.exists(f"{folder.path}/../.cargo-lock")
+    is_marked = os.path.exists(f"{folder.path}/CACHEDIR.TAG")
+    return folder.name in SKIPPED_FOLDERS or (is_marked and "target" not in path.split("/"))
 
 
 def _stamp(location: str) -> tuple[int, ...]:
