@@ -35,11 +35,12 @@ def test_a_filter_does_not_hide_a_failure(thread, server, source):
 
 def test_the_report_has_each_check_before_and_after(thread, server, workspace, cli):
     put(workspace, PROJECT)
-    server.script(worker=[FIX, say("Fixed `add`.\n\nI did not try floats.")])
+    server.script(worker=[FIX, say("**Fixed** `a_b` <!-- ``.\n\nI did not try floats.")])
     assert thread.run(checks=[UNITTEST])["status"] == "achieved"
     report = cli("report").stdout
     for part in ("1 failed, 1 passed → 2 passed", "- `calc.py` changed", "> I did not try floats.", "### Spend"):
         assert part in report
+    assert r"> **Fixed** `a_b` \<!-- \`\`." in report
     assert "Before the work: 1 failed, 1 passed. Now: 2 passed." in server.requests["judge"][0].text
 
 

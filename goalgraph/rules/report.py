@@ -12,6 +12,8 @@ from goalgraph.rules.limits import show_limits
 from goalgraph.rules.text import one_line
 
 _MAX_FILES = 300
+_MARKUP = r"[\\`*_\[\]<>|&~]|^[#=]"
+_CODE_OR_MARKUP = re.compile(rf"(?P<kept>(?<!`)`[^`|]+`(?!`)|\*\*)|{_MARKUP}")
 _LOOKS = {
     "check": "the runtime ran {} and it exited 0",
     "file": "the judge read {}",
@@ -36,7 +38,7 @@ def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[Hidd
     proven = f"{done} of {total} items proven" + f", {waived} waived" * bool(waived)
     more_files = [f"- and {len(changes) - _MAX_FILES:,} more"] if len(changes) > _MAX_FILES else []
     sections = {
-        "The worker's closing words": _quote(goal["last_reply"]),
+        "The worker's closing words": [f"> {_prose(line)}" for line in goal["last_reply"].splitlines()],
         "Changed files": [*(f"- {_code(path)} {kind}" for path, kind in changes[:_MAX_FILES]), *more_files],
         "Checklist": list(_checklist(goal, hidden)),
         "Protected paths that were changed": [f"- {_code(path)}" for path in goal["tampered"]],
@@ -102,7 +104,10 @@ def _item(number: int, item: Item) -> Iterator[str]:
     yield from (f"  - {line}" for line in _runs(item))
     if item["reason"] and not item["waived"]:
         yield f"  - {_text(item['reason'])}"
-    yield from (f"  - Evidence: {_evidence(evidence)}" for evidence in item["evidence"])
+    if item["hidden"] and item["evidence"]:
+        yield "  - Evidence: the runtime ran it and it exited 0"
+    else:
+        yield from (f"  - Evidence: {_evidence(evidence)}" for evidence in item["evidence"])
     if output := item["output"].strip():
         yield f"  - Its output ends: {_code(output.splitlines()[-1])}"
 
@@ -115,7 +120,13 @@ def _evidence(evidence: Evidence) -> str:
 
 
 def _text(text: str, limit: int = 2_000) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~]|^[#=]", r"\\\g<0>", one_line(text, limit))
+    return re.sub(_MARKUP, r"\\\g<0>", one_line(text, limit))
+
+
+def _prose(line: str) -> str:
+    """A model writes Markdown. Its code and bold words stay so, and nothing else in it takes effect."""
+    line = one_line(line, len(line))
+    return _CODE_OR_MARKUP.sub(lambda found: found["kept"] or f"\\{found[0]}", line)
 
 
 def _code(text: str) -> str:
