@@ -317,9 +317,9 @@ def test_a_goal_called_impossible_is_judged_and_put_to_the_user(thread, server, 
 
 @pytest.mark.parametrize("undo", ["echo old > a", "rm new", "echo back > gone", "echo more >> a"])
 def test_verify_names_each_file_of_the_diff_that_has_changed_since(thread, server, workspace, cli, undo):
-    put(workspace, {"a": "old\n", "gone": "back\n", "other": ""})
+    put(workspace, {"a": "old\n", "gone": "back\n", "other": "", "old-log": ""})
     server.script(worker=[bash("echo new > a; touch new; rm gone")])
-    thread.run(checks=["date +%N > log"])
+    thread.run(checks=["date +%N | tee log > old-log"])
     put(workspace, {"other": "The user's own work"})
     assert "still holds" in cli("verify").stderr and "still holds" in cli("verify").stderr
     subprocess.run(undo, shell=True, check=True)

@@ -1,18 +1,23 @@
 """`verify` on an achieved goal, which changes nothing."""
 
+from collections.abc import Sequence
+
 from goalgraph.judging.checks import digest_now, run_checks
 from goalgraph.rules import proof
 from goalgraph.rules.describe import why_open
 from goalgraph.rules.goal import Goal
-from goalgraph.rules.tamper import review_changes
+from goalgraph.rules.tamper import Change, review_changes
 from goalgraph.rules.text import one_line, some
 from goalgraph.runtime.step import Step
 from goalgraph.tracking.diffs import changed_files
 
 
 def audit(step: Step, goal: Goal) -> None:
-    broken = [f"{path} has changed since." for path in _changed_since(step, goal)]
+    work = changed_files(step.run.history, goal, step.halt)
+    changed = _changed_since(step, goal, work)
+    broken = [f"{path} has changed since." for path in changed]
     checked = run_checks(step, goal)
+    _note_rewritten(step, goal, work, changed)
     for number, item in enumerate(checked["checklist"], 1):
         stale = proof.stale_files(item, digest_now(step))
         if not item["waived"] and (stale or not item["done"]):
@@ -29,9 +34,18 @@ def audit(step: Step, goal: Goal) -> None:
         )
 
 
-def _changed_since(step: Step, goal: Goal) -> list[str]:
+def _changed_since(step: Step, goal: Goal, work: Sequence[Change]) -> list[str]:
     """The files of the goal's diff that are no longer as it left them. Before the checks, which may write."""
     history = step.run.history
     now = {change[:3] for change in history.changes(goal, history.scan(goal, step.halt))}
     outputs = step.run.review(goal).outputs.digests
-    return [it.path for it in changed_files(history, goal, step.halt) if it[:3] not in now and it.path not in outputs]
+    return [it.path for it in work if it[:3] not in now and it.path not in outputs]
+
+
+def _note_rewritten(step: Step, goal: Goal, work: Sequence[Change], changed_before: Sequence[str]) -> None:
+    """What these checks have written anew, such as a coverage report, must not fail the next `verify`."""
+    history = step.run.history
+    now = {it.path: it for it in history.changes(goal, history.scanner.last) if it.path not in changed_before}
+    rewritten = [now.get(it.path, it)[:3] for it in work]
+    if rewritten != [it[:3] for it in work]:
+        history.files_of(goal).write("changes", rewritten)
