@@ -82,6 +82,14 @@ def test_the_judge_builds_and_tests_in_a_copy(thread, server, workspace):
     assert not list(workspace.parent.glob("home/threads/*/scratch/*"))
 
 
+@needs("make")
+def test_what_the_judge_built_from_an_undone_change_is_built_anew(thread, server, workspace):
+    put(workspace, {"Makefile": "out: source\n\tcp source out\n", "source": "original\n"})
+    build = "make -s; cat out"
+    _, after = judges_results(thread, server, bash(f"echo mutant > source; {build}; sleep 0.02"), bash(build))
+    assert after.startswith("original")
+
+
 def test_a_space_in_the_state_folder_breaks_no_command(thread, server, tmp_path, monkeypatch):
     monkeypatch.setenv("GOALGRAPH_HOME", str(tmp_path / "Application Support"))
     thread.workspace = plain = tmp_path.resolve() / "plain"

@@ -58,6 +58,8 @@ class Copy:
         else:
             shutil.copy2(source, target)
             self._bytes += size
+            if path in self.files:
+                _outdate_builds_of(Path(target))
         self.files[path] = _stamp(target)
 
     def cleared(self, path: str) -> str:
@@ -112,6 +114,12 @@ class Copy:
 
     def _relocated(self, link: str) -> str:
         return f"{self._base}{link}" if f"{link}/".startswith(f"{self.original}/") else link
+
+
+def _outdate_builds_of(file: Path) -> None:
+    """make and cargo build anew only from a newer file. Python goes by whole seconds, so its cache is removed."""
+    file.touch()
+    shutil.rmtree(file.parent / "__pycache__", ignore_errors=True)
 
 
 def _is_cache(path: str, folder: os.DirEntry[str]) -> bool:
