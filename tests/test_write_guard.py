@@ -52,7 +52,35 @@ def test_a_read_in_the_same_reply_has_not_been_seen_yet(use, workspace):
 def test_an_edit_does_not_make_the_rest_of_a_file_seen(use, workspace):
     put(workspace, {"a": LONG})
     _, refused = use(call("edit", path="a", old="line 30", new="end"), write("a"))
-    assert refused.startswith("Error") and (workspace / "a").read_text().startswith("line 1\n")
+    assert "you have not read it" in refused and (workspace / "a").read_text().startswith("line 1\n")
+
+
+def test_after_an_edit_a_refusal_gives_the_true_reason(use, workspace):
+    put(workspace, {"unread": LONG, "stale": LONG, "partly": LONG})
+    use(call("read", path="stale"), call("read", path="partly", limit=3), bash("echo more >> stale"))
+    use(*(call("edit", path=name, old="line 30", new="end") for name in ("unread", "stale", "partly")))
+    _, unread, stale, partly = use(bash("echo more >> unread"), write("unread"), write("stale"), write("partly"))
+    assert "you have not read it" in unread and "has changed since you saw it" in stale and "offset=1," in partly
+
+
+def test_an_unread_binary_file_is_not_emptied(use, workspace):
+    put(workspace, {"a": b"\0\1\2"})
+    assert "Read it first" in use(write("a", ""))[0] and (workspace / "a").read_bytes() == b"\0\1\2"
+
+
+def test_a_listing_copied_from_read_is_not_written_but_a_table_is(use, workspace):
+    listing = "1\timport os\n2\t\n3\tprint(os.name)\n"
+    put(workspace, {"a.txt": "import os\n\nprint(os.name)\n", "rows": "1\tone\n2\ttwo\n"})
+    use(call("read", path="a.txt"), call("read", path="rows"))
+    *refused, table, rows = use(
+        write("copy.py", listing),
+        write("a.txt", listing),
+        call("edit", path="a.txt", old="import os", new=listing),
+        write("new.tsv", "1\tone\n2\ttwo\n"),
+        write("rows", "1\tuno\n2\tdos\n"),
+    )
+    assert all("leave them out" in result for result in refused) and not (workspace / "copy.py").exists()
+    assert (table, rows) == ("Wrote new.tsv.", "Wrote rows.")
 
 
 def test_the_workers_own_text_an_empty_file_and_the_same_text_need_no_read(use, workspace):

@@ -16,6 +16,20 @@ class _Record(NamedTuple):
     encoding: str = ""
 
 
+class Seen(NamedTuple):
+    """What the worker knows of a file's present content."""
+
+    is_known: bool = False
+    """Whether it has read or written any of this content."""
+    has_changed: bool = False
+    """Whether it has seen this file, with other content."""
+    first_unseen_line: int = 1
+    """0 if it has seen all of it."""
+    read_in_reply: str = ""
+    encoding: str = ""
+    """The one that it named when it read this content, or that the content was written in."""
+
+
 class SeenFiles:
     """One small record a file, in the thread's folder, since an approval ends the run between a read and its write."""
 
@@ -23,41 +37,35 @@ class SeenFiles:
         self._folder = context.folder / "seen"
         self._reply = context.record_id.rpartition(".")[0]
 
+    def of(self, file: Path, data: bytes) -> Seen:
+        record = self._read(file)
+        if not record.digest or record.digest != _digest(data):
+            return Seen(has_changed=bool(record.digest))
+        return Seen(True, False, record.first_unseen_line, record.read_in_reply, record.encoding)
+
+    def first_unseen_line(self, file: Path, data: bytes) -> int:
+        return self.of(file, data).first_unseen_line
+
+    def is_from_this_reply(self, seen: Seen) -> bool:
+        """Then the model chose this call before it had the result of its read."""
+        return seen.read_in_reply == self._reply
+
     def note_read(self, file: Path, data: bytes, encoding: str, lines: range, total: int) -> None:
         """Pages count from the top of the file, as long as they leave no gap."""
-        record = self._record_for(file, data)._replace(encoding=encoding)
+        record, digest = self._read(file), _digest(data)
+        record = (record if record.digest == digest else _Record(digest))._replace(encoding=encoding)
         if record.first_unseen_line in lines:
             unseen = 0 if lines.stop > total else lines.stop
             record = record._replace(first_unseen_line=unseen, read_in_reply=self._reply)
         self._write(file, record)
 
-    def note_written(self, file: Path, data: bytes) -> None:
-        self._write(file, _Record(_digest(data), first_unseen_line=0))
+    def note_written(self, file: Path, data: bytes, encoding: str) -> None:
+        self._write(file, _Record(_digest(data), first_unseen_line=0, encoding=encoding))
 
-    def note_edited(self, file: Path, old: bytes, new: bytes) -> None:
-        """The lines have moved, so a file that was seen in part must be read from its top again."""
-        record = self._record_for(file, old)
-        self._write(file, record._replace(digest=_digest(new), first_unseen_line=min(record.first_unseen_line, 1)))
-
-    def first_unseen_line(self, file: Path, data: bytes) -> int:
-        """0 if the worker has seen all of this content."""
-        return self._record_for(file, data).first_unseen_line
-
-    def encoding_of(self, file: Path, data: bytes) -> str:
-        """The one that the worker named when it last read this content, if any."""
-        return self._record_for(file, data).encoding
-
-    def has_changed(self, file: Path, data: bytes) -> bool:
-        """Whether the worker has seen this file, with other content."""
-        return self._read(file).digest not in ("", _digest(data))
-
-    def was_read_in_this_reply(self, file: Path) -> bool:
-        """Then the model chose this call before it had the result of that read."""
-        return self._read(file).read_in_reply == self._reply
-
-    def _record_for(self, file: Path, data: bytes) -> _Record:
-        record = self._read(file)
-        return record if record.digest == _digest(data) else _Record(_digest(data))
+    def note_edited(self, file: Path, before: Seen, data: bytes, encoding: str) -> None:
+        """An edit is no read. The lines have moved, so a file that was seen in part must be read from its top again."""
+        if before.is_known:
+            self._write(file, _Record(_digest(data), min(before.first_unseen_line, 1), before.read_in_reply, encoding))
 
     def _read(self, file: Path) -> _Record:
         try:

@@ -1,24 +1,38 @@
 """`write` and `edit`, and telling afterwards whether one took effect."""
 
-import re
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.markers import SECRET, UNREADABLE, refuse_new_markers
-from goalgraph.tools.reading import as_text, encoding_note, load
-from goalgraph.tools.seen import SeenFiles
+from goalgraph.tools.editing.changes import show_changes
+from goalgraph.tools.editing.line_ends import name_of_line_ends, with_line_ends_of
+from goalgraph.tools.editing.listings import refuse_copied_listing
+from goalgraph.tools.editing.replacing import Draft
+from goalgraph.tools.editing.text_file import STRAY_BYTE, TextFile, text_file
+from goalgraph.tools.reading import encoding_note, load
+from goalgraph.tools.seen import Seen, SeenFiles
 from goalgraph.tools.tool import ToolContext, tool
 from goalgraph.workspace.files import Text, draft_of, file_digest, inside, write_atomically
 
-_LINE_END = r"\r\n|\r|\n"
-_KEEPING_BYTES = "surrogateescape"
 # Told only of a "path", a weak model invents an absolute one.
 _FileName = Annotated[str, Field(description="The file's name, such as notes.txt or src/app.py")]
+
+
+class _Edit(BaseModel):  # a docstring would be sent in every request
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    old: str
+    new: str
+    replace_all: bool | None = None
+
+
+# Some models send a list as a string of JSON.
+_Edits = Annotated[Sequence[_Edit], BeforeValidator(lambda it: json.loads(it or "[]") if isinstance(it, str) else it)]
 
 
 @tool(effect="writes a file")
@@ -31,78 +45,94 @@ def write(context: ToolContext, path: _FileName, content: str) -> str:
         raise Refused(f"{path} is not a regular file.")
     if in_the_way := [folder.name for folder in file.parents if folder.exists() and not folder.is_dir()]:
         raise Refused(f"{in_the_way[0]} is a file, so nothing can be written under it.")
-    seen, data = SeenFiles(context), content.encode()
-    old = load(file, path) if file.exists() else b""
-    if old not in (b"", data):
-        _refuse_unless_seen(context, seen, file, path, old)
-    refuse_new_markers(content, old.decode(errors="replace"))
-    if UNREADABLE in content and UNREADABLE.encode() not in old and UNREADABLE in old.decode(errors="replace"):
+    old_data = load(file, path) if file.exists() else b""
+    files = SeenFiles(context)
+    seen = files.of(file, old_data) if old_data else Seen()
+    old = (text_file(old_data, seen.encoding) if old_data else None) or TextFile()
+    fitted = with_line_ends_of(old.content, content)
+    data = old.encode(fitted, path)
+    if old_data not in (b"", data):
+        _refuse_unless_seen(files, seen, path)
+        if context.redact(old.content).count(SECRET) > old.content.count(SECRET):
+            raise Refused(f"{path} holds secrets that you were not shown, and they would be lost. Use `edit`.")
+    refuse_new_markers(content, old.content)
+    refuse_copied_listing(content, path, old.content)
+    if UNREADABLE in content and UNREADABLE not in old.content and STRAY_BYTE.search(old.content):
         raise Refused(f"{UNREADABLE} only stands for a byte that could not be shown. Use `edit` around it.")
     write_atomically(file, data, under=context.root)
-    seen.note_written(file, data)
-    return f"Wrote {path}."
+    files.note_written(file, data, old.encoding)
+    return f"Wrote {path}.{_what_was_kept(old, content, fitted)}"
 
 
-def _refuse_unless_seen(context: ToolContext, seen: SeenFiles, file: Path, path: str, old: bytes) -> None:
-    line = seen.first_unseen_line(file, old)
-    if seen.has_changed(file, old):
+def _refuse_unless_seen(files: SeenFiles, seen: Seen, path: str) -> None:
+    if seen.has_changed:
         raise Refused(f"{path} has changed since you saw it. Read it again, and keep what is new in it.")
-    if line == 1:
+    if not seen.is_known:
         raise Refused(f"{path} exists, and you have not read it. Read it first, or use `edit`.")
-    if line:
+    if line := seen.first_unseen_line:
         raise Refused(f"You have not seen all of {path}. Read the rest with offset={line}, or use `edit`.")
-    if seen.was_read_in_this_reply(file):
+    if files.is_from_this_reply(seen):
         raise Refused(f"You had not yet seen the read of {path}. Look at it, keep what is new, and write again.")
-    text = as_text(old)
-    if text and context.redact(text.content).count(SECRET) > text.content.count(SECRET):
-        raise Refused(f"{path} holds secrets that you were not shown, and they would be lost. Use `edit`.")
+
+
+def _what_was_kept(old: TextFile, given: str, fitted: str) -> str:
+    """The worker may have meant to change just that."""
+    kept = []
+    if fitted != given:
+        kept.append(f"{name_of_line_ends(old.content)} line ends")
+    if old.has_mark:
+        kept.append("byte-order mark")
+    if old.encoding != "utf-8":
+        kept.append(f"{old.encoding} encoding")
+    return f" It keeps its {', '.join(kept)}; only a command changes that." if kept else ""
 
 
 @tool(effect="writes a file")
-def edit(context: ToolContext, path: str, old: str, new: str) -> str:
-    """Replace the one occurrence of `old` in a file with `new`."""
+def edit(
+    context: ToolContext,
+    path: str,
+    old: str | None = None,
+    new: str | None = None,
+    replace_all: bool = False,
+    edits: _Edits = (),
+) -> str:
+    """Replace the one occurrence of `old` in a file with `new`. Or give several `edits`."""
+    edits = _edits_given(old, new, edits)
     file = inside(context.root, path)
     data = load(file, path)
-    seen = SeenFiles(context)
-    text, start = _editable(data, path, seen.encoding_of(file, data))
-    match = _only_match(text.content, old, path)
-    refuse_new_markers(new, old)
-    if UNREADABLE in new and any("\udc80" <= character <= "\udcff" for character in text.content):
-        raise Refused(f"{UNREADABLE} only stands for a byte that could not be shown. Edit the text around it.")
-    before, after = text.content[: match.start()], text.content[match.end() :]
-    line_end = re.search(_LINE_END, text.content[len(before) :]) or re.search(_LINE_END, before)
-    replacement = (line_end[0] if line_end else "\n").join(re.split(_LINE_END, new))
-    try:
-        edited = start + (before + replacement + after).encode(text.encoding, _KEEPING_BYTES)
-    except UnicodeEncodeError as problem:
-        raise Refused(f"{path} is in {text.encoding}, which has no {problem.object[problem.start]!r}.") from None
+    files = SeenFiles(context)
+    seen = files.of(file, data)
+    text = text_file(data, seen.encoding)
+    if not text or not text.gives_back(data):
+        raise Refused(f"{path} is not text that can be edited without changing other bytes. Use a command.")
+    draft = Draft(path, text.content, context.redact)
+    for number, it in enumerate(edits, 1):
+        try:
+            draft.replace(it.old, it.new, everywhere=replace_all if it.replace_all is None else it.replace_all)
+            text.encode(it.new, path)
+        except Refused as refusal:
+            which = f"Edit {number} of {len(edits)} failed, so none was made. " if len(edits) > 1 else ""
+            raise Refused(f"{which}{refusal}") from None
+    if draft.content == text.content:
+        return f"{path} is unchanged: the new text is the same as the old. Only a command changes line ends."
+    edited = text.encode(draft.content, path)
     write_atomically(file, edited, under=context.root)
-    seen.note_edited(file, data, edited)
-    return f"Edited {path} at line {len(re.findall(_LINE_END, before)) + 1}.{encoding_note(text, data)}"
+    files.note_edited(file, seen, edited, text.encoding)
+    places = f" in {draft.replacements} places" if draft.replacements > 1 else ""
+    changes = show_changes(draft.content, draft.changes, context.redact)
+    guess = "" if text.has_mark else encoding_note(Text(text.content, text.encoding), data)
+    return f"Edited {path}{places}:\n{changes}{guess}"
 
 
-def _editable(data: bytes, path: str, encoding: str) -> tuple[Text, bytes]:
-    """The text, in an encoding that gives back these very bytes, and the byte-order mark that it leaves before them."""
-    with suppress(UnicodeError):
-        if text := as_text(data, encoding, _KEEPING_BYTES):
-            for exact in (text.encoding, "utf-16-be", "utf-32-be"):
-                body = text.content.encode(exact, _KEEPING_BYTES)
-                if data.endswith(body):
-                    return Text(text.content, exact), data[: len(data) - len(body)]
-    raise Refused(f"{path} is not text that can be edited without changing other bytes. Use a command.")
-
-
-def _only_match(content: str, old: str, path: str) -> re.Match[str]:
-    if not old:
-        raise Refused("`old` is empty. Give the text to replace, or use `write`.")
-    any_line_end = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, re.split(_LINE_END, old)))
-    matches = list(re.finditer(any_line_end, content))
-    if not matches:
-        refuse_new_markers(old)
-        raise Refused(f"`old` occurs 0 times in {path}. Read the file, and copy the text exactly.")
-    if len(matches) > 1:
-        raise Refused(f"`old` occurs {len(matches)} times in {path}. Add lines around it to make it unique.")
-    return matches[0]
+def _edits_given(old: str | None, new: str | None, edits: Sequence[_Edit]) -> Sequence[_Edit]:
+    """Some models fill in every argument, so empty ones beside the others mean nothing."""
+    if edits and (old or new):
+        raise Refused("Give `old` and `new`, or `edits`, but not both.")
+    if edits:
+        return edits
+    if old is None or new is None:
+        raise Refused(f"`{'old' if old is None else 'new'}` is missing. Call it as edit(path, old, new).")
+    return [_Edit(old=old, new=new)]
 
 
 def target_digest(root: str, arguments: Mapping[str, Any]) -> str:

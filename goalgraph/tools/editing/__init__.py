@@ -1,0 +1,1 @@
+"""What `write` and `edit` do with text: keep its form, replace parts of it, and show what happened."""
