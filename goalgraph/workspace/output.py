@@ -16,6 +16,8 @@ class Output:
 
     def __init__(self, spill: Path | None = None) -> None:
         self.size = 0
+        self.left_behind: list[str] = []
+        """The command lines of the processes that outlasted the command, and were killed."""
         self._head = self._tail = b""
         self._spill = spill
         self._file: BinaryIO | None = None

@@ -1,4 +1,4 @@
-"""Ordinary tools write outside the project. This gives each of them a place where it may."""
+"""Ordinary tools write outside the project. This gives each a place where it may, and keeps git from waiting."""
 
 import os
 import shutil
@@ -47,6 +47,14 @@ _NEVER_SHARED = [
 """The user's other projects run the programs in these, outside the sandbox."""
 _OTHER_CACHES = "yarn Yarn pnpm node-gyp composer gh virtualenv pip-tools black golangci-lint staticcheck"
 _CARGO_LOCKS = ".package-cache .package-cache-mutate .global-cache"
+
+UNATTENDED_GIT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_SEQUENCE_EDITOR": "echo 'The todo list was not edited. To edit it, set GIT_SEQUENCE_EDITOR.' >&2; true",
+}
+"""These outrank git's config. An editor that succeeds lets a merge or a rebase go on with the message that git made."""
 
 
 class Caches(NamedTuple):
