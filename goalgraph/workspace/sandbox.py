@@ -20,7 +20,7 @@ from goalgraph.workspace.credentials import Hidden, find_hidden, is_within
 from goalgraph.workspace.hiding import Concealed
 from goalgraph.workspace.substitutes import with_substitutes
 from goalgraph.workspace.temp import private_folder, short_name
-from goalgraph.workspace.toolchains import Caches, prepare_caches, scratch_variables
+from goalgraph.workspace.toolchains import UNATTENDED_GIT, Caches, prepare_caches, scratch_variables
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx", "/dev/pts")
 _PROCESSES = "/proc"
@@ -90,7 +90,7 @@ class Sandbox:
                 environment |= {**scratch_variables(self.temp), RULES: json.dumps(self._rules(hidden))}
                 environment = with_substitutes(environment, hidden, self.temp)
             environment = _without_own_python(environment, self.original or self.root)
-            environment |= {"TMPDIR": short_name(self.temp), "PWD": self.root, "GIT_TERMINAL_PROMPT": "0"}
+            environment |= {"TMPDIR": short_name(self.temp), "PWD": self.root, **UNATTENDED_GIT}
             return Invocation(command, environment)
         except OSError as failure:
             raise Refused(f"Commands cannot be run: {failure}") from None
