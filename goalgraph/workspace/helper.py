@@ -18,10 +18,12 @@ import time
 from collections.abc import Mapping, Sequence
 
 if __package__:
-    from goalgraph.workspace import read_layer
+    from goalgraph.workspace import processes, read_layer, terminal
 else:
     sys.path.append(os.path.dirname(__file__))
+    import processes  # type: ignore[import-not-found,no-redef]
     import read_layer  # type: ignore[import-not-found,no-redef]
+    import terminal  # type: ignore[import-not-found,no-redef]
 
 Hidden = Sequence[Sequence[str]]
 """It holds the paths that a command cannot read, and the exceptions."""
@@ -84,19 +86,10 @@ class Command:
         with contextlib.suppress(ChildProcessError):
             while True:
                 if not os.waitpid(-1, os.WNOHANG)[0]:
-                    for child in _children():
+                    for child in processes.children(os.getpid()):
                         with contextlib.suppress(OSError):
                             os.kill(child, signal.SIGKILL)
                     os.wait()
-
-
-def _children() -> list[int]:
-    children = []
-    for name in os.listdir("/proc") if sys.platform == "linux" else ():
-        with contextlib.suppress(OSError, ValueError), open(f"/proc/{int(name)}/stat", "rb") as stat:
-            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                children.append(int(name))
-    return children
 
 
 def _signal_pipe() -> int:
@@ -160,7 +153,7 @@ def serve(runtime: socket.socket, signals: int) -> None:
         for stream in streams:
             os.close(stream)
         if not command:
-            runtime.sendall(f"none\n{_NOT_STARTED}\n".encode())
+            runtime.sendall(f"none\n[{_NOT_STARTED}, []]\n".encode())
             continue
         try:
             runtime.sendall(f"{command.pid}\n".encode())
@@ -169,9 +162,10 @@ def serve(runtime: socket.socket, signals: int) -> None:
                 and runtime.fileno() not in select.select([runtime.fileno(), signals], [], [])[0]
             ):
                 os.read(signals, 512)
+            left = [] if command.code is None else processes.left_behind(text, command.pid)
         finally:
             command.kill_all()
-        runtime.sendall(f"{json.dumps(command.code)}\n".encode())
+        runtime.sendall(f"{json.dumps([command.code, left])}\n".encode())
 
 
 def job(status: int, signals: int, text: str, hidden: Hidden, seconds: float, log_bytes: int) -> None:
@@ -179,13 +173,11 @@ def job(status: int, signals: int, text: str, hidden: Hidden, seconds: float, lo
     os.set_blocking(reader, False)
     command = _start(text, os.open(os.devnull, os.O_RDONLY), writer, hidden)
     deadline = time.monotonic() + (seconds or float("inf"))
+    log = terminal.LiveLog(1, log_bytes)
 
     def relay() -> None:
         with contextlib.suppress(BlockingIOError):
-            if os.fstat(1).st_size > log_bytes:
-                os.ftruncate(1, 0)
-                os.write(1, b"[earlier output was dropped]\n")
-            os.write(1, os.read(reader, 1 << 20))
+            log.write(os.read(reader, 1 << 20))
 
     if not command:
         relay()
@@ -196,9 +188,12 @@ def job(status: int, signals: int, text: str, hidden: Hidden, seconds: float, lo
             if signals in select.select([reader, signals], [], [], 0.5)[0] and signal.SIGTERM in os.read(signals, 512):
                 break
             relay()
+        left = [] if command.code is None else processes.left_behind(text, command.pid)
     finally:
         command.kill_all()
     relay()
+    if left:
+        log.write(f"\n[Killed when the job ended: {', '.join(left)}. Keep it in the job's foreground.]\n".encode())
     os.write(status, f"{json.dumps(command.code)}\n".encode())
 
 

@@ -15,6 +15,7 @@ from goalgraph.halt import POLL_SECONDS, Halt
 from goalgraph.rules.errors import Refused
 from goalgraph.workspace.output import Output
 from goalgraph.workspace.sandbox import Sandbox
+from goalgraph.workspace.terminal import Terminal
 
 MAX_COMMAND_BYTES = 120_000
 """Linux allows one argument 128 kB."""
@@ -111,12 +112,13 @@ class Shell:
     def _follow(self, helper: _Helper, reader: int, deadline: float, halt: Halt, output: Output) -> Exit:
         pid, control = helper.reply(), helper.socket.fileno()
         killed: Literal["timeout", "halt"] | None = None
-        poll = select.poll()
+        terminal, poll = Terminal(), select.poll()
         poll.register(reader, select.POLLIN)
         poll.register(control, select.POLLIN)
         while control not in (ready := dict(poll.poll(POLL_SECONDS * 1000))):
             if reader in ready:
-                output.write(data := os.read(reader, 1 << 20))
+                data = os.read(reader, 1 << 20)
+                output.write(terminal.feed(data))
                 if not data:
                     poll.unregister(reader)
             if not killed and (halt.is_set() or time.monotonic() > deadline):
@@ -125,9 +127,10 @@ class Shell:
                     helper.socket.sendall(b"\n")
         os.set_blocking(reader, False)
         with suppress(BlockingIOError):
-            output.write(os.read(reader, 1 << 20))
+            output.write(terminal.feed(os.read(reader, 1 << 20)))
+        output.write(terminal.finish())
         if reply := helper.reply():
-            code = json.loads(reply)
+            code, output.left_behind = json.loads(reply)
             return Exit(code, killed if code is None else None)
         with suppress(OSError, ValueError):
             os.killpg(int(pid), signal.SIGKILL)
