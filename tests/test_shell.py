@@ -50,7 +50,8 @@ def test_a_command_dies_with_its_children(use, workspace, ending):
         "sleep 60 & echo $! > child; setsid sh -c 'echo $$ > daemon; exec sleep 60' & until [ -s daemon ]; do :; done"
     )
     [result] = use(bash(f"{children}; echo started; {ending}", timeout=1.5))
-    assert result == "started" + "\n[Timed out after 1.5s, and killed.]" * (ending != "true")
+    note = "Killed when the command ended: sleep 60, sleep 60." if ending == "true" else "Timed out after 1.5s"
+    assert result.startswith(f"started\n[{note}") and result.count("[") == 1
     assert not is_alive(workspace / "child") and not is_alive(workspace / "daemon")
 
 
@@ -60,9 +61,7 @@ def test_a_command_that_kills_its_helper_does_not_end_the_shell(use):
 
 
 def test_long_output_keeps_its_head_and_tail_and_can_be_paged(use, tmp_path):
-    long, flood, binary = use(
-        bash("seq 200000"), bash("yes", timeout=0.5), bash("head -c 100 /dev/urandom; printf '\\0'")
-    )
+    long, flood, binary = use(bash("seq 200000"), bash("yes", timeout=0.5), bash("printf '\\xff\\xfe\\x80\\0'"))
     assert long.startswith("1\n2\n") and "\n200000\n" in long and len(long) < 17_000
     assert use(call("read", path=re.search(r'"(call:.*)"', long)[1], offset=100_000, limit=1))[0].startswith("100000\n")
     assert "first 10 MB" in flood and binary.endswith("\0")
