@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from goalgraph.models.content import identity_of, with_attachments
 from goalgraph.models.messages import Call, calls_of, is_cut_off
 from goalgraph.models.model import Caller
 from goalgraph.models.role import Role
@@ -15,7 +16,7 @@ from goalgraph.rules.evidence import Look
 from goalgraph.rules.goal import Evidence
 from goalgraph.rules.submissions import Submission
 from goalgraph.tools.catalog import Toolset
-from goalgraph.tools.tool import Tool, ToolContext, error, find_tool
+from goalgraph.tools.tool import Result, Tool, ToolContext, error, find_tool
 
 T = TypeVar("T", bound=Submission)
 
@@ -39,6 +40,9 @@ class Inspection(Generic[T]):
     looks: list[Look] = field(default_factory=list)
     cites: bool = False
     """Whether it is told the id of each look."""
+    _look_count: int = 0
+    _unseen: list[tuple[set[int], list[Look]]] = field(default_factory=list)
+    """Looks that count only once the model has answered a request that held these pictures."""
 
     def run(self, case: Sequence[BaseMessage], objection: Callable[[T], str | None] = lambda _: None) -> T:
         """An unusable submission is sent back once."""
@@ -48,7 +52,7 @@ class Inspection(Generic[T]):
         for steps_left in reversed(range(-1, max(1, self.context.settings.judge_steps))):
             if steps_left == 0:
                 messages.append(HumanMessage(f"You have no steps left for looking. Call {submit.name} now."))
-            reply = self.role.ask(messages, schemas, self.caller)
+            reply = self.role.ask(messages, schemas, replace(self.caller, on_pictures=self._note_seen))
             calls, complaint = calls_of(reply), None
             try:
                 submission = self._submission(reply, calls, submit)
@@ -65,12 +69,21 @@ class Inspection(Generic[T]):
 
     def note(self, evidence: Sequence[Evidence], *other_ids: str) -> str | None:
         """Record one look. Its id stands for its first evidence, and the rest is cited by name."""
+        looks = self._numbered(evidence, other_ids)
+        self.looks += looks
+        return looks[0].ids[0] if looks else None
+
+    def _numbered(self, evidence: Sequence[Evidence], other_ids: Sequence[str]) -> list[Look]:
         shown = [it | {"ref": self.context.redact(it["ref"])} for it in evidence if it["ref"].strip()]
         if not shown:
-            return None
-        look_id = f"L{1 + sum(bool(look.ids) for look in self.looks)}"
-        self.looks += [Look(shown[0], [look_id, *other_ids]), *(Look(it, []) for it in shown[1:])]
-        return look_id
+            return []
+        self._look_count += 1
+        return [Look(shown[0], [f"L{self._look_count}", *other_ids]), *(Look(it, []) for it in shown[1:])]
+
+    def _note_seen(self, pictures: set[int]) -> None:
+        """A picture may have been refused, or left out to fit the window."""
+        self.looks += [look for needed, looks in self._unseen if needed <= pictures for look in looks]
+        self._unseen = [(needed, looks) for needed, looks in self._unseen if not needed <= pictures]
 
     def _submission(self, reply: AIMessage, calls: Sequence[Call], submit: Tool) -> T | None:
         """Read before the reply's other calls run: the model has not seen their results."""
@@ -95,11 +108,21 @@ class Inspection(Generic[T]):
             return ToolMessage(complaint or "", tool_call_id=call.id)
         self.on_call(call)
         try:
-            result = find_tool(call, tools).run(self.context, call)
+            result = find_tool(call, tools).run(replace(self.context, window=self.role.model.window), call)
         except Refused as refusal:
             result = error(str(refusal))
         self.caller.halt.check()
-        look_id = self.note(result.looks, call.id)
-        return ToolMessage(
-            f"{result.text}\n[Look {look_id}]" if look_id and self.cites else result.text, tool_call_id=call.id
-        )
+        label = self._record(call, result)
+        text = f"{result.text}\n[{label}]" if label and self.cites else result.text
+        return ToolMessage(with_attachments(text, result.pictures), tool_call_id=call.id)
+
+    def _record(self, call: Call, result: Result) -> str | None:
+        """Returns what the model is told of its look, if it was one."""
+        looks = self._numbered(result.looks, [call.id])
+        if not looks:
+            return None
+        if result.pictures and not result.text_is_evidence:
+            self._unseen.append((set(map(identity_of, result.pictures)), looks))
+            return f"Look {looks[0].ids[0]}, which is evidence only if you can see the picture"
+        self.looks += looks
+        return f"Look {looks[0].ids[0]}"

@@ -35,6 +35,7 @@ class ChatCompletions:
     """A model on a server that speaks Chat Completions."""
 
     caps_replies = True
+    takes_pictures = True
 
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self.name = endpoint.model

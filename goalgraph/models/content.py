@@ -23,6 +23,11 @@ def is_picture(block: Mapping[str, Any]) -> bool:
     return bool(block["type"] == "image")
 
 
+def identity_of(picture: Block) -> int:
+    """The same for equal pictures, within one process."""
+    return hash(picture.get("base64") or str(picture))
+
+
 def pictures_of(message: BaseMessage) -> list[Block]:
     return [block for block in attachments_of(message) if is_picture(block)]
 

@@ -61,6 +61,7 @@ class Fault(Exception):
     window: int | None = None
     receipt: Receipt | None = field(default_factory=Receipt)
     """What it cost: nothing unless said otherwise, and None if that is unknown."""
+    status: int | None = None
 
 
 class ProviderError(GoalError):
@@ -68,6 +69,10 @@ class ProviderError(GoalError):
 
 
 def http_fault(status: int, headers: Mapping[str, str], body: str) -> Fault:
+    return replace(_meaning_of(status, headers, body), status=status)
+
+
+def _meaning_of(status: int, headers: Mapping[str, str], body: str) -> Fault:
     cause, text = f"HTTP {status}: {one_line(message_in(body), 500)}", body.lower()
     if _BAD_GENERATION.search(text):  # first, since the body repeats what the model wrote
         return Fault("passing", cause)

@@ -47,6 +47,7 @@ class LangChainModel:
         self.host = _host_of(model)
         self.window: int | None = getattr(model, "num_ctx", None) or profile.get("max_input_tokens")
         self.caps_replies = self._cap_field is not None
+        self.takes_pictures = profile.get("image_inputs") is not False
         self.has_list_price = is_standard_tier(
             self._arguments.get("service_tier", getattr(model, "service_tier", None))
         )

@@ -33,6 +33,7 @@ class LocalModel:
     host = "local"
     max_reply: int | None = None
     caps_replies, has_list_price = True, False
+    takes_pictures = False
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -18,6 +18,7 @@ from goalgraph.models.meter import SHORTEST_REPLY, Claim, Meter, Reservation
 from goalgraph.models.prices import Price, StatedPrice, list_price, listed_window
 from goalgraph.models.provider import Provider, Reply, Request, ToolSchema
 from goalgraph.models.reasoning import Prompt, Reasoning
+from goalgraph.models.sight import Sight, identities_in
 from goalgraph.models.tracing import ModelRun
 from goalgraph.models.window import estimate, estimate_text, fit
 from goalgraph.redaction import Redactor
@@ -50,6 +51,8 @@ class Caller:
     back_off: Callable[[float, str], None]
     on_text: Callable[[str], None] = lambda _: None
     share: float = 1
+    on_pictures: Callable[[set[int]], None] = lambda _: None
+    """Hears which pictures were in the request that was answered."""
 
 
 class Terms(NamedTuple):
@@ -73,6 +76,7 @@ class Model:
             self._price = list_price(provider.name, provider.host)
         self._window = terms.window or provider.window or listed_window(provider.name, provider.host) or _ASSUMED_WINDOW
         self._reasoning = Reasoning(provider)
+        self._sight = Sight(takes_pictures=provider.takes_pictures)
         self._input_bound = InputBound()
         self._max_reply = provider.max_reply or _ASSUMED_MAX_REPLY
         self._is_always_capped = False
@@ -100,7 +104,7 @@ class Model:
         history, tools_text = repaired(messages), to_json(tools)
         cut_off_at = 0
         while True:
-            fitted = fit(history, self.room(tools))
+            fitted = fit(self._sight.shown(history), self.room(tools))
             if fitted is None:
                 advice = "Shorten the goal, or use a model with a larger window"
                 raise Fault("fatal", f"the request cannot fit the window of {self.window:,} tokens. {advice}.")
@@ -111,14 +115,17 @@ class Model:
             try:
                 reply = self._attempt(prompt, tools, tools_text.encode(), reservation, caller)
             except Fault as fault:
-                if not self._adapt(fault, prompt, size, reservation.reply):
+                if not (self._sight.adapt(fault, fitted) or self._adapt(fault, prompt, size, reservation.reply)):
                     raise
                 continue
+            if news := self._sight.note_answer(fitted):
+                caller.back_off(0, f"The {self.role}'s model {self.provider.name} {news}.")
             if size > self.window:
                 continue  # the server has just told its window, and dropped part of the request
             if not (
                 is_cut_off(reply) and reservation.reply > cut_off_at and self._make_room(reservation, size, caller)
             ):
+                caller.on_pictures(identities_in(fitted))
                 return reply
             cut_off_at = reservation.reply
 

@@ -63,6 +63,8 @@ class Provider(Protocol):
     """The longest reply in tokens, where the provider knows it."""
     caps_replies: bool
     has_list_price: bool
+    takes_pictures: bool
+    """True unless it is known not to."""
 
     def send(self, request: Request) -> Reply:
         """One attempt. Raises Fault."""
