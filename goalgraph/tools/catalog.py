@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from goalgraph.rules.goal import Goal
 from goalgraph.settings import Settings
-from goalgraph.tools import commands, listing, plan, reading, searching, web, writing
+from goalgraph.tools import commands, diffing, listing, plan, reading, searching, web, writing
 from goalgraph.tools.tool import Tool
 
 Toolset = dict[str, Tool]
@@ -45,7 +45,7 @@ CATALOG = (
     Listing(web.web_search, _ALL, _ONLINE),
     Listing(web.web_fetch, _ALL, _ONLINE),
     Listing(commands.inspecting_bash, _INSPECTORS, _CONFINED),
-    Listing(reading.diff, ["judge"]),
+    Listing(diffing.diff, ["judge"]),
     Listing(searching.search_calls, ["judge"]),
     Listing(commands.wait, _WORKER),
     Listing(commands.kill, _WORKER),

@@ -1,11 +1,8 @@
-"""`read`, and the judge's `diff`."""
+"""`read`, and loading a file as text."""
 
 import hashlib
 import os
-import re
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import NonNegativeInt
 
@@ -14,15 +11,17 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import Evidence
 from goalgraph.rules.markers import UNREADABLE
+from goalgraph.tools.formats import is_pdf, is_picture
+from goalgraph.tools.paging import Page, Part, Request, page_of
+from goalgraph.tools.reach import is_temporary, readable
 from goalgraph.tools.seen import SeenFiles
-from goalgraph.tools.tool import MAX_RESULT_CHARS, Result, ToolContext, tool
-from goalgraph.workspace.files import Text, decode, file_digest, inside
+from goalgraph.tools.tool import Result, ToolContext, tool
+from goalgraph.workspace.files import Text, decode
 
 MAX_TEXT_BYTES = 50_000_000
-_LONGEST_LINE = 4_000
-_LINE = re.compile(rf".{{0,{_LONGEST_LINE - 1}}}\n|.{{{_LONGEST_LINE}}}")
-_LONG_LINE = re.compile(rf"^.{{{_LONGEST_LINE},}}", re.MULTILINE)
+_PAGE_BYTES = 60_000
 _MAX_CLEANED_CHARS = 2_000_000
+_ONLY_IN_THE_COPY = "[This file is not in the workspace. A command of yours made it in the scratch copy.]\n"
 
 
 def load(file: Path, path: str) -> bytes:
@@ -69,38 +68,100 @@ def file_evidence(root: str, file: Path | str, data: bytes) -> Evidence:
 
 @tool()
 def read(
-    context: ToolContext, path: str, offset: NonNegativeInt = 1, limit: NonNegativeInt = 2000, encoding: str = ""
+    context: ToolContext,
+    path: str,
+    offset: NonNegativeInt = 1,
+    limit: NonNegativeInt = 2000,
+    column: NonNegativeInt = 1,
+    encoding: str = "",
 ) -> Result:
-    """Read a text file, from line `offset`."""
+    """Read a text file, picture, PDF or notebook, from line, page or cell `offset`. The number and tab before each
+    line are not in the file."""
+    # A byte for each token of the window is about a third of it.
+    request = Request(offset, limit, min(_PAGE_BYTES, context.window or _PAGE_BYTES), column)
     if path.startswith(RECORD_PREFIX):
-        recorded = _recorded(context, path.removeprefix(RECORD_PREFIX))
-        look = Evidence(kind="call", ref=path.removeprefix(RECORD_PREFIX), digest=digest(recorded), files={})
-        return Result(_page(context.redact(recorded), offset, limit).text, looks=[look])
-    file = inside(context.root, path)
+        return _read_record(context, path.removeprefix(RECORD_PREFIX), request)
+    file = readable(context, path)
+    made = _made_in_the_copy(context, file)
+    result = _read_file(context, made or file, path, request, encoding)
+    return result._replace(text=_ONLY_IN_THE_COPY + result.text) if made else result
+
+
+def _made_in_the_copy(context: ToolContext, file: Path) -> Path | None:
+    """The judge reads the workspace itself, but its commands leave their screenshots and reports in its copy."""
+    if file.exists() or not file.is_relative_to(context.root):
+        return None
+    twin = Path(context.shell.sandbox.root, file.relative_to(context.root))
+    return readable(context, str(twin)) if twin.is_file() else None
+
+
+def _read_file(context: ToolContext, file: Path, path: str, request: Request, encoding: str) -> Result:
     data = load(file, path)
-    look = file_evidence(context.root, file, data)
-    looks = [look, look | {"ref": os.path.relpath(os.path.join(context.root, path), context.root)}]
+    looks = _looks_at(context, file, path, data)
+    # What is shown of a document is not its bytes, so it does not let `write` replace them.
+    if not encoding and (shown := _as_document(context, file, data, request)):
+        is_evidence = shown.has_words or shown.pictures
+        return Result(shown.text, False, looks if is_evidence else (), shown.pictures, text_is_evidence=shown.has_words)
     text = as_text(data, encoding)
-    if text:
-        page = _page(without_secrets(context, text.content), offset, limit)
-    else:
-        page = _Page(f"A binary file of {len(data):,} bytes.", 1, 1, 1)
+    page = _clean_page(context, text.content if text else "", request)
     if context.role == "worker":
-        SeenFiles(context).note_read(file, data, encoding, range(page.first, page.last + 1), page.total)
-    return Result(page.text + (encoding_note(text, data) if text else ""), looks=looks if text else ())
+        _note_seen(SeenFiles(context), file, data, encoding, page)
+    if not text:
+        return Result(f"A binary file of {len(data):,} bytes.")
+    return Result(page.text(numbered=True) + encoding_note(text, data), looks=looks, is_redacted=True)
 
 
-@tool()
-def diff(context: ToolContext, path: str = ".", offset: NonNegativeInt = 1) -> Result:
-    """Show what the goal changed in a file or folder, from line `offset` of the diff."""
-    assert context.diff_of
-    name = os.path.relpath(os.path.join(context.root, path), context.root)
-    patch = context.diff_of(name)
-    if not patch:
-        raise Refused(f"The goal has changed nothing in {path}.")
-    sha256 = file_digest(os.path.join(context.root, name))
-    look = Evidence(kind="diff", ref=name, digest=digest(patch), files={name: sha256} if sha256 else {})
-    return Result(_page(patch, offset, 0).text, looks=[look] if "\n@@" in patch else ())
+def _as_document(context: ToolContext, file: Path, data: bytes, request: Request) -> Part | None:
+    """Each reader is slow to import."""
+    if is_picture(data):
+        from goalgraph.tools.pictures import picture_in
+
+        picture = picture_in(data, frame=max(request.offset, 1))
+        return Part(picture.description, [picture.block], has_words=False)
+    if is_pdf(data):
+        from goalgraph.tools.pdfs import read_pdf
+
+        return read_pdf(context, data, request)
+    if file.suffix.lower() == ".ipynb":
+        from goalgraph.tools.notebooks import read_notebook
+
+        return read_notebook(context, data, request)
+    return None
+
+
+def _clean_page(context: ToolContext, content: str, request: Request) -> Page:
+    """A known secret is looked for with the file's own line ends. Each line of one gets a marker, so numbers hold."""
+    content = with_unix_line_ends(context.redact.known_values(content))
+    page = page_of(without_secrets(context, content), request)
+    return page._replace(body=context.redact(page.body))
+
+
+def _note_seen(seen: SeenFiles, file: Path, data: bytes, encoding: str, page: Page) -> None:
+    """A line that comes in pieces is followed like a file of its own, and is seen once all of them are."""
+    lines = page.lines
+    if page.piece:
+        line = file / str(lines.start)
+        seen.note_read(line, data, encoding, page.piece.columns, page.piece.length)
+        lines = range(0) if seen.first_unseen_line(line, data) else lines
+    seen.note_read(file, data, encoding, lines, page.total)
+
+
+def _looks_at(context: ToolContext, file: Path, path: str, data: bytes) -> list[Evidence]:
+    """Under the file's real name, and the one that it was asked for by."""
+    look = file_evidence(context.root, file, data)
+    if is_temporary(context, file):
+        # Like a command's output, it holds for this judgment alone, and its going is no change to the work.
+        return [look | {"kind": "command", "ref": f"read {path}", "files": {}}]
+    if not file.is_relative_to(context.root):
+        look |= {"ref": str(file), "files": {str(file): look["digest"]}}
+        return [look, look | {"ref": path}]
+    return [look, look | {"ref": os.path.relpath(os.path.join(context.root, path), context.root)}]
+
+
+def _read_record(context: ToolContext, record_id: str, request: Request) -> Result:
+    recorded = _recorded(context, record_id)
+    look = Evidence(kind="call", ref=record_id, digest=digest(recorded), files={})
+    return Result(page_of(with_unix_line_ends(context.redact(recorded)), request).text(), looks=[look])
 
 
 def _recorded(context: ToolContext, record_id: str) -> str:
@@ -111,28 +172,3 @@ def _recorded(context: ToolContext, record_id: str) -> str:
     if (entry := context.transcript.get(record_id)) and entry["kind"] == "result":
         return entry["text"]
     raise Refused(f"No result is recorded as {RECORD_PREFIX}{record_id}.")
-
-
-class _Page(NamedTuple):
-    text: str
-    first: int
-    last: int
-    total: int
-
-
-def _page(text: str, offset: int, limit: int) -> _Page:
-    """A very long line counts as several, so that every part of a file can be reached."""
-    if not text:
-        return _Page("(empty)", 1, 1, 1)
-    text = with_unix_line_ends(text).removesuffix("\n") + "\n"
-    total = text.count("\n") + sum(len(line[0]) // _LONGEST_LINE for line in _LONG_LINE.finditer(text))
-    if (start := max(offset, 1) - 1) >= total:
-        raise Refused(f"It has only {total} lines.")
-    lines, size = [], 0
-    for line in islice(_LINE.finditer(text), start, min(total, start + (limit or total))):
-        if (size := size + len(line[0])) > MAX_RESULT_CHARS:
-            break
-        lines.append(line[0])
-    end = start + len(lines)
-    more = f"\n[Lines {start + 1}-{end} of {total}. Go on with offset={end + 1}.]" if end < total else ""
-    return _Page("".join(lines).removesuffix("\n") + more, start + 1, end, total)

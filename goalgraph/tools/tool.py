@@ -66,6 +66,8 @@ class ToolContext:
     """The goal's changes below a path. Only the judge has it."""
     ignore_rules: FixedRules | None = None
     """Those of the goal's start, for the judge and the refiner. The worker goes by the ignore files as they are."""
+    window: int | None = None
+    """Of the model that gets the result, in tokens."""
     record_id: str = ""
     call_id: str = ""
     answers: Sequence[Any] = ()
@@ -99,6 +101,10 @@ class Result(NamedTuple):
     """What a judge may cite after this call."""
     pictures: Sequence[Block] = ()
     artifact: Any = None
+    text_is_evidence: bool = False
+    """Whether its looks count for a judge that could not see its pictures."""
+    is_redacted: bool = False
+    """Set where secrets went before lines were numbered: under a key's heading, a number would pass for the key."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +172,7 @@ class Tool:
         except (OSError, ValueError) as failure:
             result = error(getattr(failure, "strerror", None) or str(failure))
         result = Result(result) if isinstance(result, str) else result
-        return result._replace(text=context.redact(result.text))
+        return result if result.is_redacted else result._replace(text=context.redact(result.text))
 
 
 def tool(name: str = "", *, effect: EffectKind = "reads") -> Callable[[Callable[..., Result | str]], Tool]:
