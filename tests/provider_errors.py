@@ -246,4 +246,23 @@ ERRORS = [
     Error("vllm", "overflow", "chat", flat(400, "This model's maximum context length is 32768 tokens. However, you requested 40512 tokens (40000 in the messages, 512 in the completion). Please reduce the length of the messages or completion.", "BadRequestError", 400), "shrink", "maximum context length"),
     Error("vllm", "cap passes the window", "chat", openai(400, "'max_tokens' or 'max_completion_tokens' is too large: 16000. This model's maximum context length is 16384 tokens and your request has 602 input tokens (16000 > 16384 - 602).", 400, "BadRequestError"), "lower cap", "is too large"),
 ]
+
+BLIND, FEWER = ("no pictures", "cannot see pictures"), ("fewer pictures", "takes fewer at once")
+REFUSED_PICTURES = [
+    Error("openai", "text only", "chat", openai(400, "Invalid content type. image_url is only supported by certain models.", param="messages.[1].content.[1].type"), *BLIND),
+    Error("anthropic", "text only", "messages", anthropic(400, "invalid_request_error", "'claude-3-5-haiku-20241022' does not support image input."), *BLIND),
+    Error("openrouter", "text only", "chat", router(404, "No endpoints found that support image input"), *BLIND),
+    Error("openrouter", "text only", "responses", router(404, "No endpoints found that support image input"), *BLIND),
+    Error("openrouter", "text only upstream", "chat", upstream(400, {"error": {"message": "Invalid content type. image_url is only supported by certain models."}}), *BLIND),
+    Error("deepseek", "text only", "chat", openai(400, "Failed to deserialize the JSON body into the target type: messages[11]: unknown variant `image_url`, expected `text` at line 1 column 53929", "invalid_request_error"), *BLIND),
+    Error("groq", "text only", "chat", openai(400, "message[4].content must be a string"), *BLIND),
+    Error("groq", "too many", "chat", openai(400, "Too many images provided.  This model supports up to 1 images"), *FEWER),
+    Error("ollama", "no vision weights", "chat", plain(500, "Failed to create new sequence: failed to process inputs: this model is missing data required for image input"), *BLIND),
+    Error("ollama", "text only", "chat", openai(400, "Multimodal data provided, but model does not support multimodal requests.", 400), *BLIND),
+    Error("ollama", "text only", "messages", anthropic(400, "invalid_request_error", "this model does not support image input"), *BLIND),
+    Error("llama.cpp", "no projector", "chat", failure(500, "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj", code=500, type="server_error"), *BLIND),
+    Error("vllm", "text only", "chat", flat(400, "facebook/opt-125m is not a multimodal model None", "BadRequestError", 400), *BLIND),
+    Error("vllm", "switched off", "chat", openai(400, "At most 0 image(s) may be provided in one prompt.", 400, "BadRequestError"), *BLIND),
+    Error("vllm", "too many", "chat", openai(400, "At most 1 image(s) may be provided in one prompt.", 400, "BadRequestError"), *FEWER),
+]
 # fmt: on

@@ -46,11 +46,17 @@ def _pages_in(data: bytes) -> list[PageObject]:
 def _content_of(page: PageObject) -> Part:
     try:
         text = page.extract_text().replace("\0", "").strip()
-        if text:
-            return Part(text)
-        scan = _scan_on(page)
     except Exception as failure:
         return Part(f"[This page cannot be read: {one_line(str(failure))}]", has_words=False)
+    return Part(text) if text else _without_text(page)
+
+
+def _without_text(page: PageObject) -> Part:
+    try:
+        scan = _scan_on(page)
+    except Exception as failure:
+        cause = one_line(str(failure))
+        return Part(f"[This page has no text, and may be a scan. Render it to see it: {cause}]", has_words=False)
     if not scan:
         return Part("[This page has no text. It is blank, or a drawing.]", has_words=False)
     return Part(f"[This page has no text, and may be a scan. {scan.description}]", [scan.block], has_words=False)

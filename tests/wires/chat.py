@@ -1,6 +1,17 @@
 """Chat Completions, as the strictest of the servers that speak it."""
 
-from tests.wires.common import Rejection, merged, new_id, object_in, openai_error, require, size_in_tokens, text_of
+from tests.wires.common import (
+    Rejection,
+    check_pictures,
+    merged,
+    new_id,
+    object_in,
+    openai_error,
+    require,
+    size_in_tokens,
+    text_of,
+)
+from tests.wires.pictures import blocks_in
 
 PARAMETERS = {
     *("model", "messages", "tools", "stream", "stream_options", "max_tokens", "max_completion_tokens"),
@@ -90,6 +101,9 @@ def check_body(body, extra_parameters=frozenset()):
     require(not unknown, f"Unrecognized request argument supplied: {', '.join(sorted(unknown))}")
     require(body.get("tools") != [], "Invalid 'tools': empty array.", param="tools", code="empty_array")
     require(body.get("stream") or "stream_options" not in body, "'stream_options' is only allowed with 'stream'.")
+    check_pictures(body["messages"], "image_url")
+    others = [message for message in body["messages"] if message["role"] != "user"]
+    require(not blocks_in(others), "Image URLs are only allowed for messages with role 'user'.")
     waiting, previous = [], None
     for place, message in enumerate(body["messages"]):
         role, calls = message["role"].replace("developer", "system"), message.get("tool_calls", [])

@@ -3,6 +3,8 @@
 import json
 import uuid
 
+from tests.wires import pictures
+
 
 class Rejection(Exception):
     """A request that the real service would not take. `fields` go into the error object."""
@@ -27,7 +29,17 @@ def new_id(prefix):
 
 
 def size_in_tokens(*parts):
-    return len(json.dumps(parts, ensure_ascii=False).encode()) // 4
+    """A picture counts as one, whatever its bytes."""
+    text = json.dumps(parts, ensure_ascii=False)
+    shown = pictures.blocks_in(parts) if "image" in text else []
+    if shown:
+        text = json.dumps(pictures.without_pictures(parts), ensure_ascii=False)
+    return len(text.encode()) // 4 + pictures.TOKENS * len(shown)
+
+
+def check_pictures(history, own_type):
+    flaw = pictures.flaw_in(history, own_type)
+    require(not flaw, flaw)
 
 
 def text_of(content):

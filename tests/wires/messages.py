@@ -4,7 +4,17 @@ import re
 from itertools import groupby
 
 from tests.wires import sdk, thinking
-from tests.wires.common import Rejection, merged, new_id, object_in, pieces, require, size_in_tokens, text_of
+from tests.wires.common import (
+    Rejection,
+    check_pictures,
+    merged,
+    new_id,
+    object_in,
+    pieces,
+    require,
+    size_in_tokens,
+    text_of,
+)
 from tests.wires.thinking import BINDING_BETA, NEWEST, betas, blocks_of, version
 
 VERSIONS = ("2023-06-01", "2026-10-21")
@@ -76,6 +86,7 @@ def check(request, extra_parameters):
     check_names(body, allowed | set(extra_parameters))
     for name in ("model", "max_tokens", "messages"):
         require(body.get(name) is not None, f"{name}: Field required")
+    check_pictures(body["messages"], "image")
     most = 64_000 if version(request.model) <= (4, 5) else 128_000
     require(
         cap(request) <= most,

@@ -5,6 +5,7 @@ import re
 from tests.wires import sdk
 from tests.wires.common import (
     Rejection,
+    check_pictures,
     merged,
     new_id,
     object_in,
@@ -92,6 +93,7 @@ def check(request, extra_parameters):
     body = request.body
     check_names(body, names_of("request") | set(extra_parameters))
     check_present(body, ("model", "input"))
+    check_pictures(body["input"], "input_image")
     reasoning, options = body.get("reasoning") or {}, body.get("stream_options") or {}
     check_names(reasoning, sdk.fields("openai/types/shared_params/reasoning.py", "Reasoning"), "reasoning.")
     efforts = {None, *sdk.literals("openai/types/shared/reasoning_effort.py")}
