@@ -9,6 +9,11 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 
+def numbered(text):
+    """As `read` shows it."""
+    return "\n".join(f"{number}\t{line}" for number, line in enumerate(text.splitlines(), 1))
+
+
 def saved(image, kind="PNG", **options):
     file = io.BytesIO()
     image.save(file, kind, **options)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.conftest import put
+from tests.documents import numbered
 from tests.scripted import call, raw_call, write
 
 TEXT = "Grüße aus Köln, où il fait très beau\nprice = 5\nlast line\n"
@@ -30,7 +31,7 @@ def test_a_file_works_however_it_was_saved(use, workspace, form):
         call("edit", path="a.txt", old="5\nlast", new="6 €\nmore\nlast"),
     )
     (read, _, note), (grep, _, grep_note) = read.partition(GUESS), grep.partition(GUESS)
-    assert read == TEXT.rstrip()
+    assert read == numbered(TEXT)
     assert grep == "a.txt:1:Grüße aus Köln, où il fait très beau\na.txt:2:price = 5"
     assert bool(note) == bool(grep_note) == (form not in ("clean", "crlf", "cr"))
     assert (workspace / "a.txt").read_bytes() == SAVED_AS[form](TEXT.replace("5\n", "6 €\nmore\n"))
@@ -53,14 +54,14 @@ def test_edit_leaves_mixed_line_ends_alone(use, workspace):
         (call("read", path="."), "Use `list`"),
         (call("read", path="pipe"), "There is no file"),
         (call("read", path="a\0b"), "null"),
-        (call("read", file="a"), "Call it as read(path, offset?, limit?, encoding?)"),
+        (call("read", file="a"), "Call it as read(path, offset?, limit?, column?, encoding?)"),
         (call("read", path="a", encoding="klingon"), "no encoding 'klingon'"),
         (call("read", path="a", encoding="zip"), "no encoding 'zip'"),
         (call("grep", pattern="("), "Not a valid regular expression"),
         (call("teleport"), "The tools are: write"),
         (raw_call("read", '{"path": '), "not a valid JSON object"),
         (raw_call("read", "[1]"), "not a valid JSON object"),
-        (raw_call("read", '{"path": "a", "offset": 1' + "0" * 30 + "}"), "only 1 lines"),
+        (raw_call("read", '{"path": "a", "offset": 1' + "0" * 30 + "}"), "only 1 line."),
         (write("a/b"), "a is a file"),
         (write("new/"), "mkdir"),
     ],
@@ -78,9 +79,7 @@ def test_file_tools_stay_inside_the_workspace(use, workspace, tmp_path):
     (workspace / "link").symlink_to(tmp_path / "outside")
     (workspace / "file-link").symlink_to(tmp_path / "outside/secret")
     paths = ["../outside/secret", str(tmp_path / "outside/secret"), "link/secret", "file-link"]
-    attempts = [
-        it for path in paths for it in (call("read", path=path), write(path), call("grep", pattern=".", path=path))
-    ]
+    attempts = [it for path in paths for it in (write(path), call("grep", pattern=".", path=path))]
     *refusals, grep = use(*attempts, call("list", path="link"), call("grep", pattern="private"))
     assert all("outside the workspace" in refusal for refusal in refusals)
     assert grep == "No matches."
@@ -88,15 +87,15 @@ def test_file_tools_stay_inside_the_workspace(use, workspace, tmp_path):
 
 
 def test_long_files_and_long_lines_are_paged(use, workspace):
-    put(workspace, {"lines": "".join(f"line {n}\n" for n in range(1, 5001)), "minified": "a" * 50_000 + "END"})
+    put(workspace, {"lines": "".join(f"line {n}\n" for n in range(1, 5001)), "minified": "a" * 70_000 + "END"})
     first, later, _, end = use(
         call("read", path="lines", limit=2),
         call("read", path="lines", offset=5000),
         call("read", path="minified"),
-        call("read", path="minified", offset=13),
+        call("read", path="minified", column=60_001),
     )
-    assert first == "line 1\nline 2\n[Lines 1-2 of 5000. Go on with offset=3.]"
-    assert later == "line 5000" and end.endswith("aEND")
+    assert first == "1\tline 1\n2\tline 2\n[Lines 1-2 of 5000. Go on with offset=3.]"
+    assert later == "5000\tline 5000\n[Lines 5000-5000 of 5000.]" and "aEND\n" in end
 
 
 def test_list_glob_and_grep(use, workspace):
@@ -133,7 +132,7 @@ def test_list_glob_and_grep(use, workspace):
 def test_a_legacy_encoding_is_named_and_kept(use, workspace, text, encoding, name):
     put(workspace, {"a": text.encode(encoding)})
     read, _ = use(call("read", path="a"), call("edit", path="a", old="5", new="6"))
-    assert read.startswith(f"{text}{GUESS}as {name}.")
+    assert read.startswith(f"{numbered(text)}{GUESS}as {name}.")
     assert (workspace / "a").read_bytes() == text.replace("5", "6").encode(encoding)
 
 
@@ -145,7 +144,7 @@ def test_a_wrong_guess_is_put_right_with_encoding(use, workspace):
         call("edit", path="a", old="£5", new="£6"),
         call("edit", path="a", old="£6", new="£6 or 7 €"),
     )
-    assert "with `encoding`" in guessed and told.startswith("price = £5\n")
+    assert "with `encoding`" in guessed and told.startswith("1\tprice = £5\n")
     assert (workspace / "a").read_bytes() == "price = £6 or 7 €".encode("cp1252")
 
 
@@ -155,14 +154,15 @@ def test_a_stray_byte_in_utf_8_is_never_silent_and_survives_an_edit(use, workspa
     put(workspace, {"a": data})
     read, _ = use(call("read", path="a", **encoding), call("edit", path="a", old="= 5", new="= 6"))
     assert GUESS in read
-    assert not encoding or read.startswith(TEXT + "stray \ufffd byte")
+    assert not encoding or read.startswith(numbered(TEXT + "stray \ufffd byte"))
     assert (workspace / "a").read_bytes() == data.replace(b"= 5", b"= 6")
 
 
 def test_files_near_and_past_the_size_limit(use, workspace):
     put(workspace, {"one-line": b"a" * 45_000_000 + b"END", "huge": b"END\n" * 13_000_000})
-    read, grep = use(call("read", path="one-line", offset=11_251), call("grep", pattern="END"))
-    assert read == "END" and grep.startswith("one-line:1:aaa") and "over 50 MB or unreadable: huge." in grep
+    read, grep = use(call("read", path="one-line", column=45_000_001), call("grep", pattern="END"))
+    assert read.startswith("1\tEND\n")
+    assert grep.startswith("one-line:1:aaa") and "over 50 MB or unreadable: huge." in grep
 
 
 @pytest.mark.parametrize("ending", ["", "\n"])

@@ -220,7 +220,11 @@ def test_the_refiner_sees_the_workspace_as_it_was_at_the_start(thread, server, w
         refiner=[lambda _: worked.wait(30) and look, spec()],
     )
     assert thread.run()["status"] == "achieved"
-    assert server.requests["refiner"][1].results == ["before", "changed\nsub/gone", f"therechanged\nsub\n{workspace}"]
+    assert server.requests["refiner"][1].results == [
+        "1\tbefore",
+        "changed\nsub/gone",
+        f"therechanged\nsub\n{workspace}",
+    ]
 
 
 def test_the_runtime_draws_and_fetches_a_sample_of_the_cited_sources(thread, server, tavily):  # noqa: F811

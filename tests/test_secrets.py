@@ -12,6 +12,7 @@ from goalgraph import build_graph
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.markers import SECRET
 from tests.conftest import CONFIG, KEY, git, make_repository, put
+from tests.documents import numbered
 from tests.scripted import bash, call, forever, met, say, unmet, write
 
 PASSWORD = "c0rrect-h0rse-battery"
@@ -129,7 +130,7 @@ def test_ordinary_values_stay(use, workspace):
     ]
     files = {".env": "\n".join(ordinary), "a.py": "password = input()\ntoken = next(tokens)"}
     put(workspace, files)
-    assert use(*(call("read", path=name) for name in files)) == list(files.values())
+    assert use(*(call("read", path=name) for name in files)) == list(map(numbered, files.values()))
 
 
 def test_the_projects_commands_still_get_their_secrets(use, workspace):
@@ -144,8 +145,8 @@ def test_a_short_or_tracked_secret_is_replaced_only_in_its_own_line_or_url(use, 
     make_repository(workspace)
     put(workspace, {".env": f"POSTGRES_PASSWORD={value}\nDB=pg://me:{value}@db/app\nIMAGE={value}\n"})
     assert use(call("read", path=".env"), call("read", path="compose.yml")) == [
-        f"POSTGRES_PASSWORD={SECRET}\nDB=pg://me:{SECRET}@db/app\nIMAGE={value}",
-        f"image: {value}",
+        numbered(f"POSTGRES_PASSWORD={SECRET}\nDB=pg://me:{SECRET}@db/app\nIMAGE={value}"),
+        numbered(f"image: {value}"),
     ]
 
 
@@ -164,7 +165,7 @@ def test_a_secret_that_appears_during_the_run_is_known_at_once(use):
 @pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
 def test_a_secret_is_known_however_its_file_was_saved(use, workspace, encoding, end):
     put(workspace, {".env": f"DEBUG=true{end}DB_PASSWORD={PASSWORD}{end}".encode(encoding), "notes": PASSWORD})
-    assert use(call("read", path="notes")) == [SECRET]
+    assert use(call("read", path="notes")) == [numbered(SECRET)]
     assert PASSWORD not in use(bash("cat .env"))[0].replace("\0", "")
 
 
@@ -270,13 +271,13 @@ def test_a_secret_is_known_however_its_setting_is_spelled(use, workspace):
         {f"{secret[:4]}/{name}": line % secret for secret, (name, line) in zip(secrets, SPELLINGS, strict=True)},
     )
     put(workspace, {"notes": "\n".join(secrets)})
-    assert use(call("read", path="notes")) == ["\n".join([SECRET] * len(secrets))]
+    assert use(call("read", path="notes")) == [numbered("\n".join([SECRET] * len(secrets)))]
 
 
 @pytest.mark.parametrize("password", ["$uper5ecret9word7", "*made-up-passwords", "%made-up(word)"])
 def test_a_password_that_starts_with_a_sign_is_no_placeholder(use, workspace, password):
     put(workspace, {".env": f"DB_PASSWORD='{password}'"})
-    assert use(call("read", path=".env")) == [f"DB_PASSWORD='{SECRET}'"]
+    assert use(call("read", path=".env")) == [numbered(f"DB_PASSWORD='{SECRET}'")]
 
 
 @pytest.mark.parametrize("filling", ["    ", "a=b "])

@@ -46,7 +46,7 @@ def test_a_read_in_the_same_reply_has_not_been_seen_yet(use, workspace):
     put(workspace, {"a": "mine"})
     _, refused = use(call("read", path="a"), write("a"))
     assert "not yet seen" in refused and (workspace / "a").read_text() == "mine"
-    assert use(call("read", path="a"), write("a")) == ["mine", "Wrote a."]
+    assert use(call("read", path="a"), write("a")) == ["1\tmine", "Wrote a."]
 
 
 def test_an_edit_does_not_make_the_rest_of_a_file_seen(use, workspace):
