@@ -136,7 +136,12 @@ def tools(server, scratch):
     plant_tree(50_000)
     show("50,000 files: a step with `read`", step_time(server, call("read", path="package7/module350/file7000.py")))
     show("50,000 files: a step with `glob`", step_time(server, call("glob", pattern="file4999*.py")))
-    show("50,000 files: a step with `grep`", step_time(server, call("grep", pattern=r"name_4999\d_7\b"), 3))
+    pattern = r"name_4999\d_7\b"
+    show("50,000 files: a step with `grep`", step_time(server, call("grep", pattern=pattern)))
+    git_grep = ["git", "grep", "--no-index", "--exclude-standard", "-nIP", pattern]
+    show(
+        "50,000 files: `git grep`, for scale", timed(lambda: subprocess.run(git_grep, capture_output=True, check=True))
+    )
     show(
         "a step with 20 parallel `bash` calls",
         step_time(server, sum((bash(f"echo {n}") for n in range(19)), bash(":"))),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from goalgraph.rules.goal import Goal
 from goalgraph.settings import Settings
-from goalgraph.tools import commands, diffing, listing, plan, reading, searching, web, writing
+from goalgraph.tools import commands, diffing, grep, listing, plan, reading, recorded_calls, web, writing
 from goalgraph.tools.tool import Tool
 
 Toolset = dict[str, Tool]
@@ -40,13 +40,13 @@ CATALOG = (
     Listing(commands.bash, _WORKER),
     Listing(reading.read, _ALL),
     Listing(listing.list_folder, _ALL),
-    Listing(searching.grep, _ALL),
-    Listing(searching.glob, _ALL),
+    Listing(grep.grep, _ALL),
+    Listing(listing.glob, _ALL),
     Listing(web.web_search, _ALL, _ONLINE),
     Listing(web.web_fetch, _ALL, _ONLINE),
     Listing(commands.inspecting_bash, _INSPECTORS, _CONFINED),
     Listing(diffing.diff, ["judge"]),
-    Listing(searching.search_calls, ["judge"]),
+    Listing(recorded_calls.search_calls, ["judge"]),
     Listing(commands.wait, _WORKER),
     Listing(commands.kill, _WORKER),
     Listing(plan.update_goal, _WORKER, _GOAL),

@@ -1,5 +1,6 @@
 """The `git` program, cut off from the user's configuration and hooks."""
 
+import math
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from goalgraph.halt import Halt
+from goalgraph.halt import Halt, in_background
 from goalgraph.rules.errors import Refused, StorageError
 from goalgraph.workspace.files import write_atomically
 
@@ -23,8 +24,14 @@ def run_git(
     accept: tuple[int, ...] = (0,),
     halt: Halt | None = None,
     users_config: bool = False,
+    strict: bool = False,
+    seconds: float = math.inf,
 ) -> bytes:
-    """A halt kills it. What it writes is readable by its owner only, and it can reach no remote."""
+    """A halt kills it. What it writes is readable by its owner only, and it can reach no remote.
+
+    It fails if it takes longer than `seconds` or, when `strict`, if it complains of anything.
+    """
+    halt = halt or Halt()
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     environment |= {"LC_ALL": "C", "GIT_FLUSH": "0", "GIT_ALLOW_PROTOCOL": ""}
     if not users_config:
@@ -45,7 +52,10 @@ def run_git(
             missing = "goalgraph needs git for its snapshots. Install it." if error.filename == "git" else None
             raise Refused(missing or f"The folder {cwd} does not exist.") from None
         try:
-            (halt or Halt()).run(lambda: _feed(git, feed))
+            halt.check()
+            feeding = in_background(lambda: _feed(git, feed))
+            if halt.wait_for(feeding, seconds):
+                feeding.result()
         finally:
             if git.poll() is None:
                 with suppress(ProcessLookupError):
@@ -53,8 +63,9 @@ def run_git(
             code = git.wait()
         output.seek(0)
         errors.seek(0)
-        if code not in accept:
-            raise StorageError(f"git failed in {cwd}: {' '.join(errors.read().decode(errors='replace').split())}")
+        complaint = " ".join(errors.read().decode(errors="replace").split())
+        if code not in accept or (strict and complaint):
+            raise StorageError(f"git failed in {cwd}: {complaint}")
         return output.read()
 
 
@@ -70,6 +81,12 @@ def make_bare_repository(folder: Path, head: str) -> None:
     for part in (folder, folder / "objects", folder / "refs"):
         part.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_atomically(folder / "HEAD", os.fsencode(f"ref: {head}\n"), 0o600)
+
+
+def tracked_files(git_dir: Path | str, work_tree: Path, folder: Path, halt: Halt) -> list[str]:
+    """By their paths below the folder. The worker can write the config, whose fsmonitor is a program to start."""
+    git = [f"--git-dir={git_dir}", f"--work-tree={work_tree}", "-c", "core.fsmonitor=false"]
+    return os.fsdecode(run_git(*git, "ls-files", "-z", cwd=folder, accept=(0, 128), halt=halt)).split("\0")[:-1]
 
 
 def find_git_dirs(root: str) -> list[str]:
