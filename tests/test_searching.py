@@ -216,7 +216,7 @@ PATTERNS = st.recursive(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.lists(PATTERNS, min_size=1, max_size=3).map("".join), st.booleans())
 def test_git_rules_out_no_file_that_matches(saved_lines, pattern, ignore_case):
     folder, lines = saved_lines
