@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import string
 import time
 
@@ -212,7 +213,7 @@ def test_a_check_is_run_as_it_was_typed_or_refused(thread, workspace):
 @pytest.mark.parametrize("place", ["\x1b[31m{}\x1b[0m", "+{}", '"a\\n{}"', "https://a.example/bot/{}", "next%3D{}"])
 def test_a_token_is_replaced_in_colour_in_a_diff_and_behind_an_escape(use, workspace, place):
     put(workspace, {"notes": place.format(TOKEN_SHAPES[0](random.Random(0)))})
-    assert use(bash("cat notes")) == [place.format(SECRET)]
+    assert use(bash("cat notes")) == [re.sub(r"\x1b\[\d+m", "", place).format(SECRET)]
 
 
 def holds_part_of(secret, text):

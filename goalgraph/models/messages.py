@@ -115,7 +115,7 @@ def exchanges(messages: Sequence[BaseMessage]) -> list[list[BaseMessage]]:
 def masked(message: BaseMessage) -> BaseMessage:
     """A long result as a stub that says how to read it again; a call without its long arguments."""
     if isinstance(message, ToolMessage) and (len(message.text) > _STUB_CHARS or pictures_of(message)):
-        again = f'; read "{RECORD_PREFIX}{message.id}" to see it' if message.id else ""
+        again = f'; read "{RECORD_PREFIX}{message.id}" to see it' if message.id and not pictures_of(message) else ""
         return message.model_copy(update={"content": f"[old result masked{again}]"})
     if isinstance(message, AIMessage) and any(len(str(call["args"])) > 2 * _STUB_CHARS for call in message.tool_calls):
         calls = [call | {"args": _shortened(call["args"])} for call in message.tool_calls]

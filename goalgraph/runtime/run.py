@@ -204,6 +204,7 @@ class Run:
             redact=self.redact,
             event_loop=self.event_loop,
             plan=plan,
+            window=self.roles.models["worker"].model.window,
         )
 
     def emit(self, kind: str, **fields: Any) -> None:

@@ -17,7 +17,6 @@ from goalgraph.tools.reading import MAX_TEXT_BYTES, as_text, encoding_note, file
 from goalgraph.tools.scope import files_below
 from goalgraph.tools.tool import MAX_RESULT_CHARS, Result, ToolContext, tool
 from goalgraph.workspace.candidates import candidates
-from goalgraph.workspace.files import Text
 from goalgraph.workspace.prefilter import prefilter
 
 _MAX_MATCHES = 100
@@ -85,7 +84,7 @@ class _Search:
         data = _searchable(location)
         if data is None:
             self.skipped.append(name)
-        text = _decoded(data) if data else None
+        text = as_text(data) if data else None
         if not (data and text):
             return
         content = with_unix_line_ends(text.content)
@@ -140,11 +139,3 @@ def _searchable(location: str) -> bytes | None:
             start = file.read(_START_BYTES)
             return b"" if b"\0" in start and not as_text(start) else start + file.read()
     return None
-
-
-def _decoded(data: bytes) -> Text | None:
-    """Guessing an encoding takes far longer than a search, so plain UTF-8 is tried first."""
-    if not (b"\0" in data or b"\x1b" in data or data.startswith(b"\xef\xbb\xbf")):
-        with suppress(UnicodeDecodeError):
-            return Text(data.decode(), "utf-8")
-    return as_text(data)

@@ -5,7 +5,8 @@ import os
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.evidence import NO_MATCHES, digest
 from goalgraph.rules.goal import Evidence
-from goalgraph.tools.scope import Scope, entries_in, files_below, locate
+from goalgraph.tools.reach import readable
+from goalgraph.tools.scope import Scope, entries_in, files_below
 from goalgraph.tools.tool import Result, ToolContext, tool
 
 _MAX_NAMES = 500
@@ -15,7 +16,7 @@ _MAX_PATHS = 300
 @tool("list")
 def list_folder(context: ToolContext, path: str = ".", include_ignored: bool = False) -> Result:
     """List a folder."""
-    folder = locate(context, path)
+    folder = readable(context, path)
     if not folder.exists():
         raise Refused(f"There is no folder {path}. List `.` to see what exists.")
     scope = entries_in(context, folder, include_ignored) if folder.is_dir() else Scope([folder.name], [])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goalgraph.rules.errors import Refused
 from goalgraph.tools.tool import ToolContext
-from goalgraph.workspace.credentials import is_within
+from goalgraph.workspace.credentials import Hidden, is_within
 from goalgraph.workspace.sandbox import Sandbox, temp_folder
 
 _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev")
@@ -30,6 +30,19 @@ def readable(context: ToolContext, path: str) -> Path:
     return Path(resolved)
 
 
+def searchable(context: ToolContext, path: str) -> Path:
+    """As `readable`, for all that lies below it too."""
+    start, sandbox = readable(context, path), context.shell.sandbox
+    if is_within(str(start), [context.root, os.path.realpath(sandbox.temp)]):
+        return start
+    below = [
+        it for it in (*_SYSTEM_FOLDERS, *_hidden(sandbox).paths) if is_within(it.casefold(), [str(start).casefold()])
+    ]
+    if any(map(os.path.exists, below)):
+        raise Refused(f"{path} holds private paths, which a search would reach. Name a narrower folder.")
+    return start
+
+
 def is_temporary(context: ToolContext, file: Path) -> bool:
     """Whether it lies in a scratch copy or a role's `$TMPDIR`, and so goes when its judgment or its run ends."""
     sandbox = context.shell.sandbox
@@ -46,9 +59,14 @@ def _expanded(path: str, sandbox: Sandbox) -> str:
     return os.path.expanduser(path)
 
 
+def _hidden(sandbox: Sandbox) -> Hidden:
+    """Also with sandbox=off."""
+    return replace(sandbox, settings=replace(sandbox.settings, sandbox=True)).hidden()
+
+
 def _refuse_if_hidden(sandbox: Sandbox, resolved: str, path: str) -> None:
-    """Also with sandbox=off. Case is ignored, as macOS ignores it."""
-    hidden = replace(sandbox, settings=replace(sandbox.settings, sandbox=True)).hidden()
+    """Case is ignored, as macOS ignores it."""
+    hidden = _hidden(sandbox)
     if is_within(resolved, hidden.exceptions):
         return
     stores = [store for store in hidden.paths if is_within(resolved.casefold(), [store.casefold()])]

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.tamper import matcher
 from goalgraph.rules.text import some
+from goalgraph.tools.reach import searchable
 from goalgraph.tools.tool import ToolContext
 from goalgraph.tracking.sieve import MARKS, Sieve
 from goalgraph.tracking.unignored import walk_unignored
-from goalgraph.workspace.files import inside
 from goalgraph.workspace.folders import CACHES, entries_of
 
 _MAX_NAMED = 8
@@ -35,14 +35,9 @@ class Scope(NamedTuple):
         return f"\n[Left out as ignored: {some(ranked, _MAX_NAMED)}. Set include_ignored, or give one as the path.]"
 
 
-def locate(context: ToolContext, path: str) -> Path:
-    """Where a search starts. Nothing else decides what a search may reach."""
-    return inside(context.root, path)
-
-
 def files_below(context: ToolContext, path: str, glob: str, include_ignored: bool) -> Scope:
     """Everything but folders. Links are not followed."""
-    start = locate(context, path)
+    start = searchable(context, path)
     if not start.exists():
         raise Refused(f"There is no file or folder {path}.")
     glob = glob.removeprefix(f"{start}/").removeprefix(f"{context.root}/").removeprefix("./")

@@ -54,11 +54,7 @@ def file_diffs(history: History, goal: Goal, paths: Sequence[str], halt: Halt) -
 
 
 def _text(data: bytes, halt: Halt) -> str:
-    """Plain UTF-8 needs no guess, and the first guess takes 80 ms."""
-    if b"\0" not in data and b"\x1b" not in data:  # UTF-16 and ISO-2022 can pass for it
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
-    return halt.run(lambda: decode(data).content)
+    return halt.run(lambda: decode(data).content) if data else ""
 
 
 def _changed_settings(path: str, before: Lines, after: Lines) -> str:

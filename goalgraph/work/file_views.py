@@ -22,7 +22,8 @@ _MOVED_ON_CHARS = 20_000
 They stay even then if they are no more than this, or if the message that began the turn names them."""
 _IDLE_MASKINGS = 12
 _PICTURE_CHARS = 20_000
-_PART = re.compile(r"^\[Lines (\d+)-(\d+) of \d+\.", re.MULTILINE)
+_PART = re.compile(r"^\[(Lines|Pages|Cells|Line \d+ of \d+, characters) (\d+)-(\d+) of \d+\.", re.MULTILINE)
+"""The note that closes a part of a file."""
 
 
 class Use(NamedTuple):
@@ -45,17 +46,17 @@ class _View:
     uses: list[Use] = field(default_factory=list)
     chars: int = 0
     is_whole: bool = False
-    parts: list[range] = field(default_factory=list)
+    parts: list[tuple[str, int, int]] = field(default_factory=list)
 
     def take_earlier(self, use: Use) -> None:
         if self.is_whole:
             return
         found = _PART.search(use.result.text) if use.call.name == "read" else None
         if found:
-            part = range(int(found[1]), int(found[2]) + 1)
-            if any(part.start in later and part[-1] in later for later in self.parts):
+            unit, first, last = found[1], int(found[2]), int(found[3])
+            if any(unit == later and start <= first and last <= end for later, start, end in self.parts):
                 return
-            self.parts.append(part)
+            self.parts.append((unit, first, last))
         self.is_whole = use.call.name != "edit" and not found
         self.uses.append(use)
         self.chars += use.chars

@@ -3,10 +3,14 @@
 import hashlib
 import os
 import stat
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
 from goalgraph.rules.errors import Refused
+
+_guessing = threading.Lock()
+"""Each thread that makes the first guess would load chardet's 20 MB of models anew."""
 
 
 class Text(NamedTuple):
@@ -20,10 +24,9 @@ def decode(data: bytes, encoding: str = "", errors: str = "replace") -> Text:
     """In the given encoding, or else the one that chardet takes it for. UTF-8 stands in for ASCII, and for no guess."""
     import chardet  # slow to import, and many runs read no file
 
-    guess = (
-        encoding
-        or chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)["encoding"]
-    )
+    with _guessing:
+        era = chardet.EncodingEra.MODERN_WEB
+        guess = encoding or chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1)["encoding"]
     encoding = "utf-8" if guess in ("ascii", None) else str(guess)
     return Text(data.decode(encoding, errors), encoding)
 

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from goalgraph.rules.errors import Refused
 from goalgraph.workspace.credentials import is_within
+from goalgraph.workspace.folders import top_of
 
 _AS_AN_OPTION = re.compile(r"""--hidden-check[ =]+(?!["']?@)""")
 _TELLING_LENGTH = 12
@@ -46,7 +46,7 @@ class Concealed(NamedTuple):
 
 def refuse_unhideable(paths: Sequence[str], root: str, git_dirs: Sequence[str], reachable: Sequence[str]) -> None:
     """`reachable` is what the worker's commands may write, or may read by the user's leave."""
-    top = next((str(it) for it in (Path(root), *Path(root).parents) if (it / ".git").exists()), root)
+    top = top_of(root)
     project = [root, top, *git_dirs, *(os.path.dirname(it) for it in git_dirs if it.endswith("/.git"))]
     for path in paths:
         if not os.path.exists(path):
