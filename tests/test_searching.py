@@ -228,3 +228,16 @@ def test_git_rules_out_files_that_do_not_match(saved_lines):
     folder, lines = saved_lines
     plain = sorted(name for name in lines if name.endswith("utf-8"))
     assert list(candidates(str(folder), plain, prefilter(r"^\w+B \d{2}$", True), 1000, Halt())) == ["0-utf-8"]
+
+
+def test_a_search_reaches_what_read_does_and_no_private_path(use, tmp_path):
+    put(tmp_path, {"library/a.py": "hit", "user/.ssh/key": "hit", "user/notes": "hit"})
+    library, home = tmp_path.resolve() / "library", tmp_path.resolve() / "user"
+    found, names, listed, *refused = use(
+        call("grep", pattern="hit", path=str(library)),
+        call("glob", pattern="*.py", path="../library"),
+        call("list", path="~"),
+        *(call("grep", pattern="hit", path=path) for path in (str(home), "~/.ssh", "/", "/proc/self")),
+    )
+    assert (found, names) == (f"{library}/a.py:1:hit", f"{library}/a.py") and "notes" in listed
+    assert all(result.startswith("Error") and ":hit" not in result for result in refused)

@@ -1,12 +1,15 @@
 """The loop that the refiner and the judge share: look with tools, then hand in one object."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Generic, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from goalgraph.halt import in_background
 from goalgraph.models.content import identity_of, with_attachments
 from goalgraph.models.messages import Call, calls_of, is_cut_off
 from goalgraph.models.model import Caller
@@ -16,7 +19,7 @@ from goalgraph.rules.evidence import Look
 from goalgraph.rules.goal import Evidence
 from goalgraph.rules.submissions import Submission
 from goalgraph.tools.catalog import Toolset
-from goalgraph.tools.tool import Result, Tool, ToolContext, error, find_tool
+from goalgraph.tools.tool import READS_AT_ONCE, Result, Tool, ToolContext, error, find_tool
 
 T = TypeVar("T", bound=Submission)
 
@@ -63,7 +66,7 @@ class Inspection(Generic[T]):
             if complaint and sent_back:
                 raise Unusable(complaint.splitlines()[0])
             sent_back |= bool(complaint)
-            messages += [reply, *(self._answer(call, tools, complaint) for call in calls)]
+            messages += [reply, *self._answers(calls, tools, complaint)]
             messages += [HumanMessage(complaint)] if complaint and not calls else []
         raise Unusable(f"It never called {submit.name}.")
 
@@ -103,14 +106,32 @@ class Inspection(Generic[T]):
             detail = f" {problem}" if isinstance(problem, Refused) else ""
             raise Refused(f"Your reply was not a usable call of the tool {submit.name}. Call it.{detail}") from None
 
-    def _answer(self, call: Call, tools: Toolset, complaint: str | None) -> ToolMessage:
+    def _answers(self, calls: Sequence[Call], tools: Toolset, complaint: str | None) -> Iterator[ToolMessage]:
+        """Several at once, but a command alone: it may write what the next call reads."""
+        for is_command, run in groupby(calls, key=lambda call: call.name == "bash"):
+            group, size = list(run), 1 if is_command else READS_AT_ONCE
+            for start in range(0, len(group), size):
+                begun = [(call, self._begin(call, tools)) for call in group[start : start + size]]
+                for call, result in begun:
+                    yield (
+                        self._answer(call, result.result())
+                        if result
+                        else ToolMessage(complaint or "", tool_call_id=call.id)
+                    )
+
+    def _begin(self, call: Call, tools: Toolset) -> Future[Result] | None:
+        def look() -> Result:
+            try:
+                return find_tool(call, tools).run(replace(self.context, window=self.role.model.window), call)
+            except Refused as refusal:
+                return error(str(refusal))
+
         if call.name == self.submit_name:
-            return ToolMessage(complaint or "", tool_call_id=call.id)
+            return None
         self.on_call(call)
-        try:
-            result = find_tool(call, tools).run(replace(self.context, window=self.role.model.window), call)
-        except Refused as refusal:
-            result = error(str(refusal))
+        return in_background(look)
+
+    def _answer(self, call: Call, result: Result) -> ToolMessage:
         self.caller.halt.check()
         label = self._record(call, result)
         text = f"{result.text}\n[{label}]" if label and self.cites else result.text

@@ -31,6 +31,7 @@ from goalgraph.workspace.output import KEPT_BYTES, Output
 from goalgraph.workspace.shell import Shell
 
 MAX_RESULT_CHARS = 20_000
+READS_AT_ONCE = 10
 
 
 EffectKind = Literal["reads", "plans", "sleeps", "reaches out", "writes a file", "runs a command", "unknown"]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from goalgraph.halt import Halt
 from goalgraph.rules.tamper import matcher
-from goalgraph.workspace.folders import Listings, split
+from goalgraph.workspace.folders import Listings, split, top_of
 from goalgraph.workspace.git import make_bare_repository, run_git, tracked_files
 
 Names = Mapping[str, Collection[str]]
@@ -35,7 +35,7 @@ class IgnoreRules:
         self._root = Path(root)
         self._git_dirs = git_dirs
         self._outer = [self._root, *self._root.parents]
-        self._top = top_of(self._root)
+        self._top = Path(top_of(root))
         self._global_files: list[str] | None = None
         self._sources: dict[str, str | None] = {}
         """Each file of rules. For one that git would not find by itself, the folder that it governs."""
@@ -115,11 +115,6 @@ class IgnoreRules:
 
     def _tracked(self, halt: Halt) -> list[str]:
         return tracked_files(self._git_dirs[0], self._top, self._root, halt) if self._git_dirs else []
-
-
-def top_of(root: Path) -> Path:
-    """The top folder of the repository that holds this one. Without a repository, the folder itself."""
-    return next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
 
 
 def global_ignore_files(top: Path, git_dirs: Sequence[str], halt: Halt) -> list[str]:

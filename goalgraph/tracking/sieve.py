@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from goalgraph.halt import Halt
-from goalgraph.tracking.ignoring import FixedRules, check_ignore, global_ignore_files, rules_in, top_of
+from goalgraph.tracking.ignoring import FixedRules, check_ignore, global_ignore_files, rules_in
+from goalgraph.workspace.folders import top_of
 from goalgraph.workspace.git import find_git_dirs, tracked_files
 
 MARKS = frozenset({".git", ".gitignore"})
@@ -18,7 +19,7 @@ class Sieve:
 
     def __init__(self, root: str, fixed: FixedRules | None, halt: Halt) -> None:
         self._root, self._fixed, self._halt = Path(root), fixed, halt
-        self._top = top_of(self._root)
+        self._top = Path(top_of(str(self._root)))
         self._unread_repositories = {"": self._top} if self._top != self._root else {}
         self._tracked: set[str] = set()
         self._has_ignore_files = False

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from goalgraph.models.messages import as_text, calls_of, exchanges, masked, origin_of
+from goalgraph.models.messages import as_text, calls_of, exchanges, origin_of
 from goalgraph.models.model import Caller
 from goalgraph.models.window import estimate
 from goalgraph.prompts import render
@@ -29,7 +29,7 @@ _SUMMARISE_UNDER_PRESSURE = 8
 _CHARS_A_MESSAGE_IS_WORTH = 500
 
 _SUMMARY_CHARS = 8_000
-_WORDS_CHARS, _FAILURE_CHARS, _RESULT_CHARS, _FILE_CHARS = 6_000, 3_000, 1_200, 200
+_WORDS_CHARS, _FAILURE_CHARS, _RESULT_CHARS, _FILE_CHARS = 6_000, 3_000, 1_200, 150
 """What the summariser sees of each message. A file can be read again, and a decision cannot."""
 
 
@@ -106,15 +106,21 @@ def _summarise(step: Step, old: list[BaseMessage], caller: Caller) -> None:
             return _FAILURE_CHARS
         return _FILE_CHARS if message.id in about_files else _RESULT_CHARS
 
-    conversation = "\n".join(as_text([_with_short_calls(message)], chars_of(message)) for message in old)
+    conversation = "\n".join(as_text([_with_short_calls(message, about_files)], chars_of(message)) for message in old)
     case = render("summary_case", goal=step.open_goal, summary=step.thread["summary"], conversation=conversation)
     reply = step.run.roles.models["summary"].ask([SystemMessage(render("summary")), HumanMessage(case)], [], caller)
     step.thread["summary"] = clip(reply.text.strip(), _SUMMARY_CHARS) or step.thread["summary"]
     _drop(step, old)
 
 
-def _with_short_calls(message: BaseMessage) -> BaseMessage:
-    return masked(message) if isinstance(message, AIMessage) else message
+def _with_short_calls(message: BaseMessage, about_files: Collection[str]) -> BaseMessage:
+    if not isinstance(message, AIMessage):
+        return message
+    calls = []
+    for call, raw in zip(calls_of(message), message.tool_calls, strict=False):
+        limit = _FILE_CHARS if call.record_id in about_files else _RESULT_CHARS
+        calls.append(raw | {"args": {name: clip(str(value), limit) for name, value in call.arguments.items()}})
+    return message.model_copy(update={"content": str(message.text), "tool_calls": calls})
 
 
 def _drop(step: Step, old: Sequence[BaseMessage]) -> None:

@@ -8,11 +8,9 @@ from goalgraph.halt import in_background
 from goalgraph.models.messages import Call
 from goalgraph.rules.errors import Refused
 from goalgraph.runtime.step import Step
-from goalgraph.tools.tool import PlanState, Result, Tool, find_tool
+from goalgraph.tools.tool import READS_AT_ONCE, PlanState, Result, Tool, find_tool
 from goalgraph.tools.web import web_fetch, web_search
 from goalgraph.work.file_views import file_of
-
-_AT_ONCE = 10
 
 
 def read_ahead(step: Step, calls: Sequence[Call], plan: PlanState) -> dict[str, Future[Result]]:
@@ -21,7 +19,7 @@ def read_ahead(step: Step, calls: Sequence[Call], plan: PlanState) -> dict[str, 
     if len(calls) < 2 or "approval" in position or "answers" in position:
         return {}
     batch: dict[str, tuple[Call, Tool]] = {}
-    for call in calls[:_AT_ONCE]:
+    for call in calls[:READS_AT_ONCE]:
         tool = _if_read_only(step, call)
         # The pages of one file go in order, since that is how they count as seen.
         subject = file_of(call, step.run.journal.workspace) or call.record_id

@@ -6,6 +6,7 @@ import re
 import secrets
 import shlex
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -40,6 +41,7 @@ class Scratch:
                 self._folder = in_temp
         self._concealed_paths = workers.concealed.paths
         self._is_ready = False
+        self._preparing = threading.Lock()
         self._threads = parent.parent.parent
         self._claims = ExitStack()
         self.copy = Copy(workers.root, self._folder / "copy")
@@ -64,16 +66,20 @@ class Scratch:
             self._alias.unlink(missing_ok=True)
 
     def prepare(self, halt: Halt, adjust: Callable[[Copy], None] = lambda _: None) -> None:
-        if not self._is_ready:
-            remove(self._folder)
-            _remove_abandoned(self._threads)
-            os.makedirs(self.shell.sandbox.temp)
-            self._claims.enter_context(_claimed(self._folder, fcntl.LOCK_SH))
-            if self._alias and not self._alias.is_symlink():
-                self._alias.symlink_to(self._folder / "copy")
-            self.copy.make(halt, self._concealed_paths)
-            adjust(self.copy)
-            self._is_ready = True
+        with halt.holding(self._preparing):
+            if not self._is_ready:
+                self._make(halt)
+                adjust(self.copy)
+                self._is_ready = True
+
+    def _make(self, halt: Halt) -> None:
+        remove(self._folder)
+        _remove_abandoned(self._threads)
+        os.makedirs(self.shell.sandbox.temp)
+        self._claims.enter_context(_claimed(self._folder, fcntl.LOCK_SH))
+        if self._alias and not self._alias.is_symlink():
+            self._alias.symlink_to(self._folder / "copy")
+        self.copy.make(halt, self._concealed_paths)
 
     def inward(self, text: str) -> str:
         """With the copy's path wherever the workspace's stands."""

@@ -15,7 +15,7 @@ from goalgraph.redaction.known import Secret, secrets_in_file
 from goalgraph.rules.errors import GoalError
 from goalgraph.settings import Settings
 from goalgraph.workspace.files import decode
-from goalgraph.workspace.folders import SKIPPED_FOLDERS, entries_of
+from goalgraph.workspace.folders import SKIPPED_FOLDERS, entries_of, top_of
 from goalgraph.workspace.git import find_git_dirs, run_git
 
 _SECRET_FILE = re.compile(
@@ -125,9 +125,7 @@ def _holds_secrets(name: str) -> bool:
 
 
 def _above_in_its_repository(root: Path) -> list[Path]:
-    folders = [root, *root.parents]
-    top = next((place for place, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
-    return folders[1 : top + 1]
+    return [folder for folder in root.parents if folder.is_relative_to(top_of(str(root)))]
 
 
 def _stamp(path: str) -> object:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,11 +11,9 @@ from mcp import types
 
 from goalgraph.models.content import Block
 from goalgraph.tools.custom import result_of
+from goalgraph.tools.formats import is_picture
+from goalgraph.tools.pictures import picture_in
 from goalgraph.tools.tool import Result, ToolContext
-
-_PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_LARGEST_PICTURE_CHARS = 5_000_000
-"""Providers refuse a request with a larger picture, or with one of another type."""
 
 
 def result_from(returned: types.CallToolResult, context: ToolContext) -> Result:
@@ -23,8 +22,9 @@ def result_from(returned: types.CallToolResult, context: ToolContext) -> Result:
     pictures = [part for part in parts if not isinstance(part, str)]
     if _structure_says_more(returned):
         structured = json.dumps(returned.structured_content, ensure_ascii=False)
-        for picture in pictures:
-            structured = structured.replace(picture["base64"], "[the picture]")
+        for block in returned.content:
+            if isinstance(block, types.ImageContent) and block.data:
+                structured = structured.replace(block.data, "[the picture]")
         texts.append(structured)
     text = "\n".join(texts)
     if returned.is_error and not text.startswith("Error"):
@@ -70,6 +70,9 @@ def _part(content: types.ContentBlock) -> str | Block:
 
 
 def _binary(base64: str, mime_type: str | None) -> str | Block:
-    if mime_type in _PICTURE_TYPES and 0 < len(base64) <= _LARGEST_PICTURE_CHARS:
-        return {"type": "image", "base64": base64, "mime_type": mime_type}
+    """A picture is scaled as `read` scales it, since providers refuse a request with too large a one."""
+    with suppress(ValueError):
+        data = b64decode(base64)
+        if is_picture(data):
+            return picture_in(data).block
     return f"[Left out of this result: {len(base64) * 3 // 4:,} bytes of {mime_type or 'binary data'}.]"
