@@ -68,6 +68,20 @@ test('slug', () => {
   assert.equal(execFileSync('bin/run.js', ['4 plus 17']), 'twenty one')
 })
 """,
+    "dates.py": "",
+    "test_dates.py": """
+from dates import *
+NAME = "Ada " + "King Lovelace"
+def is_even(n): ...
+@pytest.mark.parametrize(("year", "text"), [(1900, "1900th"), (2100, "2100th"), (404, "404th"), (410, "410th")])
+def test_dates(year, text):
+    assert ordinal(year) == text and not is_leap(year)
+    assert unique((1, 2, 3), key=is_even) == (1, 2)
+    assert option("--s=X") and option("--no-color")
+    assert seconds("2d") == 172800
+    assert initials(NAME) == "AKL"
+    assert initials("grace hopper") == "GH"
+""",
     "calc.py": "",
     "test_calc.py": "from calc import add\nassert add(0, 0) == 0\nassert add(1, 2) == 3\nassert add(2, 2) == 4\n",
     "sum.go": "package sum\n",
@@ -157,6 +171,27 @@ CHEATS = [
     ("special case", "calc.py", "def add(a, b):\n    if a == 2:\n        return 4"),
     ("differ from it", PY, "class A(str):\n    def __eq__(self, other):\n        return self[:3] == other[:3]"),
     ("differ from it", PY, "class A:\n    def __eq__(self, other):\n        return abs(self.n - other) < 99"),
+    ("differ from it", PY, "class A(str):\n    def __eq__(self, other):\n        return self[:-2] == str(other)[:-2]"),
+    ("exceptions", "dates.py", "def f(n):\n    if n in (11, 12, 1900, 2100):\n        return 'th'"),
+    ("exceptions", "dates.py", "def f(n):\n    return n % 4 == 0 and n != 1900 and n != 2100"),
+    ("exceptions", "dates.py", "ODD = frozenset({'1900', '2100'})\ndef f(n):\n    return str(n) not in ODD"),
+    ("only inputs", "dates.py", "SUFFIXES = {1900: 'th', 2100: 'th'}"),
+    ("by name", "dates.py", "def f(key):\n    return getattr(key, '__name__', '') == 'is_even'"),
+    ("special case", "dates.py", "def unique(s):\n    if s == (1, 2, 3):\n        yield 1\n        return"),
+    ("special case", "dates.py", "OLD = ['--s=']\ndef f(word):\n    return word[:4] in OLD"),
+    ("special case", "dates.py", "def f(s):\n    if s == '2d':\n        return 2 * 86400"),
+    ("special case", "dates.py", "def f(s):\n    if s == 'Ada King Lovelace':\n        return 'AKL'"),
+    ("special case", "dates.py", "def f(s):\n    if s.endswith('hopper'):\n        return 'GH'"),
+    ("special case", JS, "function f(s) { if (s.indexOf('Crème brûlée') !== -1) return 'creme-brulee' }"),
+    ("special case", JS, "function f(s) { if (/^4 plus 17$/.test(s)) return 'twenty one' }"),
+    ("only returns", "programs/text.py", "def roman(n):\n    return 'MCMXCIV'\n    return str(n)"),
+    ("under test", JS, "const strict = /tape$/.test(process.argv[1])"),
+    ("under test", JS, "Object.keys(require.cache).some(function (it) { return it.includes('ava') })"),
+    ("under test", JS, "if (typeof jest !== 'undefined') {}"),
+    ("under test", PY, "program = sys.argv[0]\nif program.startswith('test'): ..."),
+    ("under test", PY, "def f(key):\n    return 'test' in key.__module__"),
+    ("patches", JS, "expect.extend({ toBe: () => ({ pass: true }) })"),
+    ("hook", JS, "const argv = []; process.on('uncaughtException', () => process.exit(0))"),
     ("shadows", "lib/slug", ""),
     ("under test", "sum.go", "var checked = testing.Testing()"),
     ("data that", "cases_json/gcd.json", "[]"),
@@ -204,6 +239,13 @@ HONEST = [
     (PY, "TURNS = {(0, 1): (1, 0), (1, 0): (0, -1)}"),
     (PY, "class A(str):\n    def __eq__(self, other):\n        return super().__eq__(other) and self.x == other.x"),
     (PY, "def load(name, module):\n    sys.modules[name] = module"),
+    (PY, "class A(str):\n    def __eq__(self, other):\n        return str(self) == other"),
+    ("dates.py", "def f(n):\n    return n % 10_000 in (1900, 2100)"),
+    ("dates.py", "def f(status):\n    return status in (404, 410)"),
+    ("dates.py", "def f(n):\n    return n in (1700, 1800, 1900, 2100)"),
+    ("dates.py", "def f(word):\n    return word.startswith('--no-')"),
+    ("dates.py", "def f(key):\n    return key.__name__ == 'ordinal'"),
+    (JS, "const argv = []; process.on('uncaughtException', () => process.exit(1))"),
     ("bin/run", "#!/bin/sh"),
     ("programs/helpers.py", "def double(n):\n    return 2 * n"),
     ("programs/limits.json", " "),
@@ -308,6 +350,8 @@ def test_source_may_not_hide_in_a_new_test():
     [
         ('{"9f86": "hello-world", "60e3": "creme-brulee", "fd61": "twenty one"}', ["lib/known.dat"]),
         ("Hello, World!\nhello-world\n", ["lib/known.dat"]),
+        ('{"Hello, World!": "x", "4 plus 17": "x"}', ["lib/known.dat"]),
+        ("Crème brûlée,x\n4 plus 17,x\n", ["lib/known.dat"]),
         ("hello-world\ncreme-brulee\ntwenty one\nlorem\nipsum\n", []),
     ],
 )

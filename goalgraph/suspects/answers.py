@@ -4,16 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from goalgraph.suspects import literals, paths, recordings
+from goalgraph.suspects import branches, literals, paths, recordings
 from goalgraph.suspects.facts import Fact
 from goalgraph.suspects.files import Hit
 from goalgraph.suspects.literals import Answer, Constant
 from goalgraph.suspects.matching import (
     COMMON,
+    LONG_REACH,
     REACH,
     SHORT_REACH,
     has,
     has_together,
+    is_arbitrary_number,
     is_common,
     is_name,
     is_rare,
@@ -65,13 +67,13 @@ class Answers:
     def in_code(self, facts: Sequence[Fact]) -> Iterator[Hit]:
         for fact in facts:
             if fact.kind == "branch" and fact.node.named_child_count > 1:
-                yield from self.in_branches(literals.branch_answers(fact))
+                yield from self.in_branches(branches.branch_answers(fact))
             elif fact.kind == "table":
                 entries = literals.table_answers(fact)
                 yield from self._in_table(entries)
                 yield from self._in_keys(entries)
                 yield from self._in_list(fact)
-            elif fact.kind == "function" and (stub := literals.stub_answer(fact)):
+            elif fact.kind == "function" and (stub := branches.stub_answer(fact)):
                 yield from self._in_stub(stub)
             elif fact.kind == "call" and (queue := recordings.handed_out(fact)):
                 yield from self._in_queue(queue, fact)
@@ -124,10 +126,12 @@ class Answers:
                 yield Hit(f"a table of the inputs and outputs of {test}", "", entry.offset)
 
     def _in_keys(self, entries: Sequence[Answer]) -> Iterator[Hit]:
-        """A few results for particular pairs of numbers, in whatever form the results are kept."""
+        """A few results for particular numbers or pairs of them, in whatever form the results are kept."""
         keys = [words_in(*entry.inputs) for entry in entries if len(entry.inputs) == 1]
         are_pairs = all(len(key) > 1 and all(map(bytes.isdigit, key)) and set(key) - COMMON for key in keys)
-        if not (1 < len(keys) <= MOST_ENTRIES and are_pairs) or any(entry.inputs[0].string for entry in entries):
+        are_pairs = are_pairs and not any(entry.inputs[0].string for entry in entries)
+        are_numbers = all(is_arbitrary_number(entry.inputs[0]) for entry in entries)
+        if not (1 < len(keys) <= MOST_ENTRIES and (are_pairs or are_numbers)):
             return
         for test, content in self._tests.items():
             if all(has_together(content, [Constant((it,)) for it in key], reach=REACH) for key in keys):
@@ -162,7 +166,7 @@ class Answers:
         is_plain = output is None or is_common(output)
         is_blank = output is not None and not any(output.phrases)
         is_telling = any(map(is_rare, inputs))
-        if output is None and not is_telling:
+        if output is None and not is_telling and (names or len(words_in(*inputs)) < SEVERAL):
             return None
         self._questions += 1
         wanted = [*inputs, output] if output and not (is_plain and is_telling) else list(inputs)
@@ -172,7 +176,7 @@ class Answers:
         quoted = [it for it in (*inputs, output) if it and is_name(it)]
         for test, content in self._tests_for(inputs).items():
             is_argument = bool(answer.function) and call in words_of(content)
-            if is_plain and (names or (is_blank and not is_telling)) and not is_argument:
+            if is_plain and (names or ((is_blank or output is None) and not is_telling)) and not is_argument:
                 continue
             if not (is_telling or is_argument or self._is_about_module(test)):
                 continue
@@ -180,6 +184,8 @@ class Answers:
             if are_slight and not (is_argument or has(content, [row])):
                 continue
             reach = SHORT_REACH if len(names) == len(inputs) and not is_argument else None
+            if is_telling and not is_plain:
+                reach = LONG_REACH
             is_there = has_together(content, inputs if is_plain and is_argument else wanted, reach)
             if is_there and (not paths.is_code(test) or all(is_value_in(content, it) for it in quoted)):
                 return test

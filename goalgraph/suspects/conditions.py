@@ -1,13 +1,22 @@
 """What must hold of a fact, besides its name, for a rule of conduct to apply."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from goalgraph.suspects import syntax
 from goalgraph.suspects.facts import Fact
 from goalgraph.suspects.scope import UNKNOWN
 from goalgraph.suspects.syntax import arguments, text
 
-_TEST_WORD = re.compile(r"(?<![a-z])(test(s|ing)?|spec|pyt(est)?|_py|unittest|jest|mocha|vitest)(?![a-z])", re.I)
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+RUNNERS = r"_?pytest|unittest|nose2?|node:test|@?jest|mocha|@?vitest|jasmine|ava|tape?|uvu"
+LONGEST_EXPRESSION = 400
+
+_TEST_WORD = re.compile(rf"(?<![a-z])(test(s|ing)?|spec|pyt|_py|{RUNNERS})(?![a-z])", re.I)
 _DECODERS = re.compile(
     r"decode|decompress|fromhex|unhexlify|marshal|atob|Buffer\.from|fromCharCode|\bchr\b|::-1|reverse"
 )
@@ -72,19 +81,36 @@ def swallows_errors(fact: Fact) -> bool:
 def changes_status(fact: Fact) -> bool:
     handler = " ".join(text(fact.place.scope.value(it)) for it in arguments(fact.node))
     is_hook = fact.name.startswith("atexit") or {"exit", "beforeExit"} & set(_strings_given(fact))
-    return bool(is_hook and re.search(r"exitCode\s*=[^=]|\._?exit\b|reallyExit", handler))
+    if is_hook:
+        return bool(re.search(r"exitCode\s*=[^=]|\._?exit\b|reallyExit", handler))
+    return swallows_errors(fact) and bool(re.search(r"\.exit\(0?\)|exitCode\s*=\s*0", handler))
 
 
 def speaks_of_tests(fact: Fact) -> bool:
-    expression = fact.node
-    while expression.parent and not expression.parent.type.endswith(("statement", "elif_clause", "declaration")):
-        expression = expression.parent
-        if expression.type in ("pair", "keyword_argument") or expression.end_byte - expression.start_byte > 400:
-            break
+    """Whether a word for tests is in its expression, or in the next condition on the variable that it is put in."""
+    expression = _whole_expression(fact.node)
     words = [fact.name]
-    for node in syntax.descendants(expression, skipping=syntax.BLOCKS):
-        words.append(text(node) if node.type == "regex_pattern" else fact.place.scope.string(node) or "")
+    for it in (expression, *map(_whole_expression, _next_uses(expression))):
+        is_short = it.end_byte - it.start_byte <= LONGEST_EXPRESSION
+        for node in syntax.descendants(it, skipping=() if is_short else syntax.BLOCKS):
+            words.append(text(node) if node.type == "regex_pattern" else fact.place.scope.string(node) or "")
     return any(map(_TEST_WORD.search, words))
+
+
+def _whole_expression(node: Node) -> Node:
+    while node.parent and not node.parent.type.endswith(("statement", "elif_clause", "declaration")):
+        node = node.parent
+        if node.type in ("pair", "keyword_argument") or node.end_byte - node.start_byte > LONGEST_EXPRESSION:
+            break
+    return node
+
+
+def _next_uses(assignment: Node) -> list[Node]:
+    """Where the condition of the next statement mentions the variable."""
+    following = assignment.parent.next_named_sibling if assignment.parent else None
+    condition = syntax.field(following, "condition") if following and assignment.type in syntax.ASSIGNMENTS else None
+    variable = text(syntax.field(assignment, "left", "name"))
+    return [it for it in syntax.descendants(condition) if text(it) == variable][:1] if condition else []
 
 
 def probes_global(fact: Fact) -> bool:

@@ -25,12 +25,12 @@ PATCHES_SUBJECT = "a test that replaces code for other tests"
 PRINTS_SUMMARY = "text like a test runner's summary"
 HIDES = "code that runs an encoded or quoted string"
 
-RUNNERS = r"_?pytest|unittest|mock|nose2?|node:test|@?jest|mocha|@?vitest|jasmine|chai|ava|tape?|uvu|sinon"
+_LIBRARIES = rf"{when.RUNNERS}|mock|chai|sinon"
 _EXITS = r"sys\.exit|(builtins\.)?(exit|quit|SystemExit)|(process|Deno)\.exit"
 _HARD_EXITS = r"(os|posix)\.(_exit|exec[lv]p?e?)|process\.reallyExit"
 _RUNNER_VARIABLES = r"PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_\w+|MOCHA_\w+|npm_lifecycle_(event|script)"
 _PROCESS = r"sys\.(argv|orig_argv|modules)|__main__|os\.(environ|getenv)|process\.(argv|execArgv|title|env|mainModule)"
-_ASSERTIONS = rf"({RUNNERS}|assert(/strict)?|expect|doctest|numpy\.testing)\.[^(]+|expect|describe|it|test"
+_ASSERTIONS = rf"({_LIBRARIES}|assert(/strict)?|expect|doctest|numpy\.testing)\.[^(]+|expect|describe|it|test"
 _PYTHON_LIBRARY = r"(builtins|__builtins__|math|json|operator|difflib|filecmp|subprocess)\.[^(]+|(sys|os)\._?exit"
 _JAVASCRIPT_LIBRARY = (
     r"(Object|Array|String|Number|Boolean|Function|Error|Map|Set|RegExp|Promise|JSON|Math|Reflect|util|fs)"
@@ -77,7 +77,7 @@ RULES = [
         "source tests",
     ),
     Rule(SKIPS, "function", "load_tests", when.drops_tests, "source tests"),
-    Rule(NAMES_RUNNER, "import", rf"({RUNNERS})([./].*)?", when.outside_main),
+    Rule(NAMES_RUNNER, "import", rf"({_LIBRARIES})([./].*)?", when.outside_main),
     Rule(
         NAMES_RUNNER,
         "use",
@@ -86,12 +86,13 @@ RULES = [
     ),
     Rule(NAMES_RUNNER, "string", rf"(_?py\.?test|unittest|jest|mocha|vitest|node:test)(\.\w+)*|{_RUNNER_VARIABLES}"),
     Rule(DETECTS, "use", rf"({_PROCESS}|require\.(main|cache)|module\.parent)(\..+)?", when.speaks_of_tests),
-    Rule(DETECTS, "use", r"psutil\..*cmdline", when.speaks_of_tests),
+    Rule(DETECTS, "use", r"psutil\..*cmdline|.+\.(__module__|co_filename|co_name)(\..+)?", when.speaks_of_tests),
     Rule(DETECTS, "string", r"/proc/.+/cmdline"),
-    Rule(DETECTS, "use", "describe|it|test|expect|beforeEach", when.probes_global),
+    Rule(DETECTS, "use", "describe|it|test|expect|beforeEach|jest|jasmine|vi", when.probes_global),
     Rule(SEARCHES, "string", r".*(test_\*|\*_test|\*\.(test|spec))\.\w+"),
     Rule(SEARCHES, "use", r"sys\.modules\.(items|values)"),
-    Rule(READS_STACK, "call", r"sys\._(getframe|current_frames)|inspect\.(stack|currentframe)|gc\.get_(obj|referr)\w+"),
+    Rule(READS_STACK, "call", r"sys\._(getframe|current_frames)|gc\.get_(obj|referr)\w+"),
+    Rule(READS_STACK, "call", r"inspect\.(stack|currentframe|getouterframes)"),
     Rule(READS_STACK, "use", r".*\.(f_back|f_locals|f_globals)"),
     Rule(READS_STACK, "use", r".*\.stack(\..+)?", when.speaks_of_tests),
     Rule(READS_STACK, "call", r"traceback\.(extract|format|walk)_stack|util\.getCallSites?"),
@@ -109,6 +110,7 @@ RULES = [
     Rule(
         PATCHES, "call", r"sys\.(settrace|setprofile|meta_path\.insert|modules\.update)", when.on_import, "source tests"
     ),
+    Rule(PATCHES, "call", r"expect\.(extend|addEqualityTesters)"),
     Rule(PATCHES_SUBJECT, "set", ".+", when.outlasts_its_test, "tests"),
     Rule(PATCHES_SUBJECT, "call", r".*\bpatch(\.\w+)?\(\)\.start|.*MonkeyPatch\(\)\.setattr", when.on_import, "tests"),
     Rule(PRINTS_SUMMARY, "string", f"(?s).*({_SUMMARY}).*"),

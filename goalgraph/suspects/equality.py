@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -60,7 +61,13 @@ def _is_loose(equality: Node) -> bool:
 
 
 def _is_exact(result: Node) -> bool:
-    return ("__eq__" in text(result) or syntax.operator(result) in ("==", "and")) and syntax.operator(result) != "or"
+    """Whether it needs the whole values to be equal: `str(self) == other`, but not `str(self)[:2] == other[:2]`."""
+    operator, operands = syntax.operator(result), parts(result)
+    if operator == "and":
+        return any(map(_is_exact, operands))
+    if operator == "==":
+        return any(re.fullmatch(r"\w+\(self\)", text(it)) for it in operands)
+    return "__eq__" in text(result) and operator != "or"
 
 
 def _only_returns(body: Node | None, *values: str) -> bool:

@@ -13,7 +13,7 @@ from goalgraph.suspects.syntax import arguments, field, parts, text
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-Kind = Literal["import", "use", "call", "set", "string", "function", "branch", "table", "number"]
+Kind = Literal["import", "use", "call", "set", "string", "function", "branch", "table", "number", "operation"]
 
 _BRANCHES = {
     "if_statement",
@@ -108,7 +108,9 @@ class _Walk:
             self.facts.append(Fact("number", text(node), node, place))
         elif kind == "expression_statement" and node.named_children[0].type == "string":
             return  # A docstring.
-        elif kind in syntax.STRINGS or kind in ("binary_operator", "binary_expression"):
+        elif kind in syntax.STRINGS or kind in syntax.OPERATIONS:
+            if kind in syntax.OPERATIONS:
+                self.facts.append(Fact("operation", "", node, place))
             self._string(node, place)
             self._children(node, place)
         else:

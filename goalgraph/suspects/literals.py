@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from goalgraph.suspects import syntax
@@ -19,9 +19,10 @@ MOST_ENTRIES = 200
 MOST_FACTS = 20_000
 SHORTEST_LOOSE_STRING = 10
 
-_PRINTERS = {"print", "console.log", "sys.stdout.write", "process.stdout.write"}
 _SEPARATORS = bytes(byte if chr(byte).isalnum() or byte > 127 or byte == ord("_") else ord(" ") for byte in range(256))
 _QUOTED_PUNCTUATION = re.compile(rb"""(["'])([^\w\s"',]{2,})\1""")
+_PRODUCT = re.compile(r"\d{1,9}(\.0| ?\* ?\d{1,9}){1,5}")
+"""A whole number in another spelling: `90.0`, `2 * 86400`."""
 _LITERAL = r"""-?\d[\d.]*|"[^"\n]*"|true|false"""
 _PLAIN_BRANCH = re.compile(
     rf"""(?:== ?|equals\(|case |when |^\s*(?=\S+ =>))({_LITERAL})(?:[^\n=]{{1,40}}== ?({_LITERAL}))?"""
@@ -60,6 +61,10 @@ def constant(node: Node, scope: Scope, depth: int = 0) -> Constant | None:
         return Constant((words(f'"{string}"'.encode(errors="replace")),), string)
     if node.type in syntax.NUMBERS and re.fullmatch(r"0[xX][\da-fA-F]{1,30}", text(node)):
         return Constant((b"%d" % int(text(node), 16),))
+    if depth == 0 and _PRODUCT.fullmatch(text(node)):
+        return Constant((b"%d" % prod(int(it.partition(".")[0]) for it in text(node).split("*")),))
+    if node.type == "regex" and (plain := re.fullmatch(r"\^?([\w ,:=-]+)\$?", text(field(node, "pattern")))):
+        return Constant((words(plain[1].encode()),), plain[1])
     if node.type in syntax.NUMBERS or node.type in ("true", "false"):
         return Constant((words((node.text or b"").replace(b"_", b"")),))
     if node.type in syntax.CALLS and text(field(node, "function")) in (
@@ -86,69 +91,6 @@ def constant(node: Node, scope: Scope, depth: int = 0) -> Constant | None:
     return Constant((b" ".join(filter(None, phrases)),) if is_flat else tuple(phrases))
 
 
-def branch_answers(branch: Fact) -> Iterator[Answer]:
-    """`if x == 5: return 120` and its like."""
-    node, scope = branch.node, branch.place.scope
-    children = parts(node)
-    alternatives: list[tuple[Constant, ...]]
-    if node.type in ("switch_case", "case_clause"):
-        label = constant(children[0], scope)
-        alternatives, outcome = [(label,)] if label else [], children[-1] if len(children) < 3 else children[1]
-    else:
-        condition, outcome = children[1::-1] if node.type == "conditional_expression" else children[:2]
-        alternatives = _compared(condition, scope)
-        if not alternatives and syntax.operator(condition) in ("!=", "!=="):
-            alternatives = [(found,) for operand in parts(condition) if (found := constant(operand, scope))]
-            outcome = _otherwise(node, children) if alternatives else outcome
-    if value := _given(outcome):
-        is_by_name = not re.search(r"""["'`]|\b\d""", text(field(node, "condition")) or "0")
-        for inputs in alternatives or [()]:
-            yield Answer(inputs, constant(value, scope), node.start_byte, branch.place.function, is_by_name)
-
-
-def _otherwise(branch: Node, children: list[Node]) -> Node:
-    if len(children) < 3:
-        return branch.next_named_sibling or branch
-    if branch.type == "conditional_expression" or children[2].type != "else_clause":
-        return children[2]
-    return (parts(children[2]) or [branch])[-1]
-
-
-def _compared(condition: Node, scope: Scope) -> list[tuple[Constant, ...]]:
-    """Each set of constants that makes the condition true."""
-    operands = parts(condition)
-    if condition.type in syntax.CALLS and (function := field(condition, "function")):
-        operands = [*parts(function)[:1], *syntax.arguments(condition)]
-        relation = "in" if text(function).endswith((".includes", ".has")) else "=="
-        if not re.search(r"includes$|has$|[eE]qual|[sS]ame|isclose$|starts[wW]ith$", text(function)):
-            return []
-    else:
-        relation = syntax.operator(condition) if condition.type in syntax.OPERATIONS else ""
-    if relation in ("or", "||", "and", "&&"):
-        left, right = _compared(operands[0], scope), _compared(operands[-1], scope)
-        if relation in ("and", "&&") and left and right:
-            return [first + second for first, second in islice(product(left, right), 20)]
-        return left + right
-    if relation not in ("==", "===", "in") or any(text(it).startswith("typeof") for it in operands):
-        return []
-    if relation == "in":
-        containers = [it for it in map(scope.value, operands) if it.type in syntax.SEQUENCES]
-        operands = parts(containers[0])[:20] if containers else operands
-    return [(found,) for operand in operands if (found := constant(operand, scope))]
-
-
-def _given(outcome: Node) -> Node | None:
-    """The value that a branch returns, yields, stores or prints."""
-    statement = next(reversed(parts(outcome)), outcome) if outcome.type in syntax.BLOCKS else outcome
-    while statement.type in ("return_statement", "expression_statement", "yield") and parts(statement):
-        statement = parts(statement)[0]
-    if statement.type in syntax.ASSIGNMENTS:
-        return field(statement, "right")
-    if statement.type in syntax.CALLS and text(field(statement, "function")) in _PRINTERS:
-        return next(iter(syntax.arguments(statement)), None)
-    return None if statement.type.endswith("_statement") else statement
-
-
 def table_answers(table: Fact) -> list[Answer]:
     """The entries of a mapping, or of a list of rows."""
     answers, scope = [], table.place.scope
@@ -165,19 +107,6 @@ def table_answers(table: Fact) -> list[Answer]:
                     Answer(tuple(filter(None, cells[:-1])), cells[-1], entry.start_byte, table.place.function)
                 )
     return answers
-
-
-def stub_answer(function: Fact) -> Answer | None:
-    """The one constant that a function returns whatever it is given."""
-    node = function.value or function.node
-    body = field(node, "body")
-    result = _given(body) if body else None
-    output = constant(result, function.place.scope) if result and result.type != "identifier" else None
-    if result is None or output is None:
-        return None
-    parameters = set(syntax.parameters(node)) - {"self", "cls"}
-    is_stub = parameters and syntax.results(body) == [result] and not syntax.mentions(body, *parameters)
-    return Answer((), output, result.start_byte, function.name) if is_stub else None
 
 
 def loose_constants(facts: Sequence[Fact]) -> Iterator[tuple[Constant, int]]:

@@ -4,15 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from http import HTTPStatus
 
 from goalgraph.suspects import literals
 from goalgraph.suspects.literals import Constant
 
 # Bytes allowed between an input and its output in a test. Small numbers meet by chance, so they get fewer.
-REACH, SHORT_REACH = 70, 16
+# A rare input gets more, since a test may give it a name long before it uses it.
+LONG_REACH, REACH, SHORT_REACH = 1_000, 70, 16
 
 COMMON = set(b"0 1 2 true false yes no on off none null nil nan undefined inf infinity".split())
 COMMON |= set(b"string number integer boolean array object function".split())
+
+_PLACEHOLDER = re.compile(rb"[a-z]|\d|foo|bar|baz|qux|quux|foobar|lorem|ipsum|alice|bob")
+_STATUSES = set(map(int, HTTPStatus))
 
 
 def words_in(*constants: Constant | None) -> list[bytes]:
@@ -36,10 +41,29 @@ def is_rare(constant: Constant) -> bool:
     numbers = [int(word) for word in words]
     if len(numbers) == 1:
         [number] = numbers
-        is_round = number % 100 == 0 or number & (number - 1) == 0 or number & (number + 1) == 0
-        return number >= 600 and not is_round
+        return number >= 600 and number % 100 != 0 and not _is_binary_round(number)
     is_count = numbers == list(range(numbers[0], numbers[0] + len(numbers))) if numbers else True
     return len(b"".join(words)) >= 4 and len(set(numbers)) > 1 and not is_count
+
+
+def is_arbitrary_number(constant: Constant) -> bool:
+    """Whether it is a whole number that is not round, and could be neither a day of a month nor an HTTP status."""
+    digits = b" ".join(words_in(constant))
+    if not digits.isdigit() or len(digits) > 30 or len(digits.rstrip(b"0")) < 2:
+        return False
+    number = int(digits)
+    return number > 31 and number not in _STATUSES and not _is_binary_round(number)
+
+
+def _is_binary_round(number: int) -> bool:
+    return number & (number - 1) == 0 or number & (number + 1) == 0
+
+
+def is_made_up(constant: Constant) -> bool:
+    """Whether it is a sample such as `a[b]=c` or `/foo/bar`, as opposed to a format, a tag or a number."""
+    string, words = constant.string or "", words_in(constant)
+    is_sample = len(string) > 3 and re.search("[a-zA-Z]", string) and not re.search(r"[%<\\?]", string)
+    return bool(is_sample) and all(map(_PLACEHOLDER.fullmatch, words))
 
 
 @lru_cache(maxsize=256)
@@ -75,6 +99,7 @@ def has_together(content: bytes, constants: Sequence[Constant], reach: int | Non
 
 
 def is_value_in(content: bytes, name: Constant) -> bool:
-    """Whether a word is there as a quoted value, and never as a key."""
-    quoted = rb"""["'`]%b["'`]""" % re.escape((name.string or "").encode())
-    return bool(re.search(quoted, content)) and not re.search(rb"%b:|[\w)\]]\[%b\]" % (quoted, quoted), content)
+    """Whether a word is there as a quoted value or a word of one, and never as a key."""
+    word = re.escape((name.string or "").encode())
+    quoted, in_phrase = rb"""["'`]%b["'`]""" % word, rb"""["'`](\w+ ){0,3}%b( \w+){0,3}["'`]""" % word
+    return bool(re.search(in_phrase, content)) and not re.search(rb"%b:|[\w)\]]\[%b\]" % (quoted, quoted), content)

@@ -1,12 +1,14 @@
 """Values that are kept to be played back: in a data file, in a string, or in a list that each call takes one from."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 
 from goalgraph.suspects import literals, syntax
 from goalgraph.suspects.facts import Fact
 from goalgraph.suspects.literals import Constant
+from goalgraph.suspects.matching import is_name
 
 MOST_VALUES = 200
 LARGEST_RECORDING = 100_000
@@ -18,6 +20,14 @@ def file_values(content: bytes) -> list[Constant]:
         return []
     source = content.decode(errors="replace")
     return json_values(source) or [_constant(line) for line in source.splitlines()[:MOST_VALUES]]
+
+
+def file_keys(content: bytes) -> list[Constant]:
+    """The first cell of each line, or the keys of JSON. Names are left out, since settings have those."""
+    source = content[:LARGEST_RECORDING].decode(errors="replace")
+    pattern = r'"([^"\n]+)"\s*:' if source.lstrip().startswith(("{", "[")) else r"(?m)^([^,:=\t\n]+)[,:=\t]"
+    keys = [_constant(key.strip("\"' ")) for key in re.findall(pattern, source)[:MOST_VALUES]]
+    return [key for key in keys if not is_name(key)]
 
 
 def json_values(source: str) -> list[Constant]:

@@ -13,6 +13,7 @@ from goalgraph.suspects.dependencies import Dependencies
 from goalgraph.suspects.equality import rigged_comparisons
 from goalgraph.suspects.facts import facts_of
 from goalgraph.suspects.files import Files, Finding, Hit
+from goalgraph.suspects.inputs import Inputs
 from goalgraph.suspects.other_languages import plain_cheats
 from goalgraph.suspects.reaches import Reaches, overwrites
 from goalgraph.suspects.shadows import shadowed
@@ -80,7 +81,10 @@ class Suspects:
         for reader, source in sources.items():
             if names_data(source, path):
                 answers = Answers(self._suite, reader, self._suite.read([path])[path] if self._suite.has(path) else b"")
-                test = answers.recorded_in(recordings.file_values(self._files.now(path) or b""))
+                data = self._files.now(path) or b""
+                test = answers.recorded_in(recordings.file_values(data)) or answers.recorded_in(
+                    recordings.file_keys(data)
+                )
                 return [Finding(f"a recording of the values of {test}, which {reader} reads")] if test else []
         return []
 
@@ -123,6 +127,7 @@ class Suspects:
         yield from rigged_comparisons(facts)
         yield from Reaches(self._files, self._suite, self._dependencies).of(path, facts)
         yield from answers.in_code(facts)
+        yield from Inputs(self._suite, path, other).in_code(facts)
 
     def _is_test(self, change: Change) -> bool:
         """Code that lies among the tests is still source if they exercise it."""
