@@ -118,3 +118,13 @@ def test_what_ends_with_the_command_is_not_named(use):
         "echo x & wait",
     ]
     assert use(*map(bash, commands)) == ["x"] * len(commands)
+
+
+def test_the_failures_in_a_long_output_are_shown_and_the_rest_can_be_searched(thread, server):
+    def search(request):
+        return call("grep", pattern="expected", path=re.search(r'"(call:.*?)"', request.last)[1])
+
+    server.script(worker=[bash("seq 9000; echo 'not ok 7 - adds'; echo '  expected: 5'; seq 9000; exit 1"), search])
+    thread.send("Go")
+    output, found = server.requests["worker"][-1].results
+    assert "\n9001:not ok 7 - adds\n[Exit code 1.]" in output and found.endswith(":9002:  expected: 5")

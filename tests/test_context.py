@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tests.conftest import eventually, post, put
+from tests.conftest import eventually, post, put, speak
 from tests.scripted import bash, call, forever, met, say, spec, unmet, write
 
 MANY_CALLS = sum((call("glob", pattern=str(number)) for number in range(400)), call("list"))
@@ -193,3 +193,21 @@ def test_after_a_summary_an_old_message_does_not_look_new(thread, server):
     texts = [message["content"] for message in server.requests["worker"][-1].messages if message["role"] == "user"]
     [old], [notes] = ([text for text in texts if part in text] for part in ("Delete the cache", "Notes."))
     assert "not a new request" in old and texts.index(old) < texts.index("Mend the house") < texts.index(notes)
+
+
+def test_a_file_that_a_command_printed_stays_once_it_is_edited(thread, server, workspace):
+    put(workspace, {name: source(name, 3) for name in "ab"})
+    edit = call("edit", path="a", old="line 20 of", new="edited")
+    server.script(worker=[bash("ls; sed -n '1,30p' a"), bash("cat b"), edit, *numbered(30)])
+    thread.send("Go")
+    assert holds(server.requests["worker"][-1], "a") and not holds(server.requests["worker"][-1], "b")
+
+
+def test_the_spec_costs_claude_no_thinking(thread, server, monkeypatch):
+    speak("messages", server, monkeypatch)
+    work = bash("sleep 0.1").but(reasoning="Let me see.")
+    server.script(refiner=[lambda _: eventually(lambda: server.requests["worker"]) and spec()])
+    server.script(worker=[lambda _: eventually(lambda: thread.log("spec")) and work])
+    thread.run(max_turns=1)
+    second = server.requests["worker"][1]
+    assert "The spec." in second.text and second.messages[1]["content"][0]["type"] == "thinking"

@@ -73,13 +73,13 @@ def test_a_bad_call_is_told_how_to_fix_it(use, workspace, bad, advice):
     assert (workspace / "a").read_text() == "x x"
 
 
-def test_file_tools_stay_inside_the_workspace(use, workspace, tmp_path):
+def test_writes_stay_inside_the_workspace_and_a_search_follows_no_link(use, workspace, tmp_path):
     put(tmp_path, {"outside/secret": "private"})
     (workspace / "link").symlink_to(tmp_path / "outside")
     (workspace / "file-link").symlink_to(tmp_path / "outside/secret")
     paths = ["../outside/secret", str(tmp_path / "outside/secret"), "link/secret", "file-link"]
-    attempts = [it for path in paths for it in (write(path), call("grep", pattern=".", path=path))]
-    *refusals, grep = use(*attempts, call("list", path="link"), call("grep", pattern="private"))
+    attempts = [it for path in paths for it in (write(path), call("edit", path=path, old="private", new="x"))]
+    *refusals, grep = use(*attempts, call("grep", pattern="private"))
     assert all("outside the workspace" in refusal for refusal in refusals)
     assert grep == "No matches."
     assert (tmp_path / "outside/secret").read_text() == "private"

@@ -39,7 +39,7 @@ def test_a_large_diff_is_summarised_and_can_be_paged(thread, server):
     )
     assert thread.run(checks=[], criteria=["It counts"])["status"] == "achieved"
     case, (start, end) = server.requests["judge"][0].text, server.requests["judge"][1].results
-    assert "src/big (added, +20000 -0 lines, not shown)" in case and "+tiny" in case and "+19999" not in case
+    assert "src/big (added, +20000 -0 lines; no room here" in case and "+tiny" in case and "+19999" not in case
     assert "Go on with offset=" in start and "+19999" in end
 
 
@@ -247,3 +247,8 @@ def test_a_sample_is_drawn_only_for_an_item_about_sources(thread, server, tavily
     )
     thread.run(checks=[], max_turns=1)
     assert len({request.body["urls"] for request in tavily.requests}) == fetched
+
+
+def test_the_diff_that_the_judge_was_handed_can_be_cited(thread, server):
+    [item] = judged(thread, server, met(tick(1, "D1")))["checklist"]
+    assert item["done"] and list(item["evidence"][0]["files"]) == ["report.md"]

@@ -10,6 +10,10 @@ from tests.conftest import KEY
 from tests.scripted import Reply, bash, failure, forever, met, say, spec, write
 
 
+def first_reply(request):
+    return next(message for message in request.messages if message.get("tool_calls"))
+
+
 def test_passing_faults_are_retried(thread, server):
     server.script(worker=[failure(503), failure(503), failure(503), write("done").but(drop=True), write("done")])
     goal = thread.run()
@@ -111,7 +115,7 @@ def test_a_goal_that_cannot_fit_the_window_says_so(thread, server):
 def test_an_empty_reply_and_reasoning_survive_in_the_history(thread, server):
     server.script(worker=[write("a").but(reasoning="Let me think."), say(""), write("done")])
     assert thread.run()["status"] == "achieved"
-    assert server.requests["worker"][-1].messages[2]["reasoning_content"] == "Let me think."
+    assert first_reply(server.requests["worker"][-1])["reasoning_content"] == "Let me think."
 
 
 def delta(finish=None, usage=None, **fields):
@@ -213,7 +217,7 @@ def test_what_a_server_put_on_its_message_goes_back_as_it_came(thread, server, e
     server.script(worker=[write("done", "x" * 900).but(extras=extras), *(bash(f"echo {n}") for n in range(21))])
     assert thread.run(stream=stream)["status"] == "achieved"
     for request in (server.requests["worker"][1], server.requests["worker"][-1]):
-        message = request.messages[2]
+        message = first_reply(request)
         assert extras.items() <= (message | message["tool_calls"][0]).items()
 
 
@@ -224,12 +228,12 @@ def test_a_streamed_block_of_reasoning_goes_back_whole(thread, server):
     chunks = [delta(reasoning_details=[{"type": "reasoning.text", "index": 0, **piece}]) for piece in pieces]
     server.script(worker=[Reply(body=[*chunks, delta("tool_calls", tool_calls=[touch("done", id="1", index=0)])])])
     thread.run()
-    assert server.requests["worker"][1].messages[2]["reasoning_details"] == [whole]
+    assert first_reply(server.requests["worker"][1])["reasoning_details"] == [whole]
 
 
 def test_a_field_that_a_server_sends_but_does_not_take_is_left_out(thread, server):
     def picky(request):
-        if "reasoning" in request.messages[2]:
+        if "reasoning" in first_reply(request):
             return failure(400, "'messages.2' : property 'reasoning' is unsupported")
         return say()
 
@@ -247,7 +251,7 @@ def test_a_field_that_a_server_sends_but_does_not_take_is_left_out(thread, serve
 )
 def test_a_field_that_a_server_demands_on_another_models_call_is_supplied(thread, server, complaint, field):
     def demanding(request):
-        return say() if field in str(request.messages[2]) else failure(400, complaint)
+        return say() if field in str(first_reply(request)) else failure(400, complaint)
 
     server.checks_carried_fields = False
     server.script(worker=[write("done"), demanding, demanding])

@@ -1,9 +1,11 @@
+import gc
 import json
 import resource
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import psycopg
 import pytest
 from langgraph.types import Command
@@ -151,3 +153,11 @@ def test_a_field_that_a_stored_thread_lacks_gets_its_default(thread, server):
     record = {name: value for name, value in values["goal"].items() if name not in ("decisions", "unknown_effects")}
     thread.journal.keep(record)
     assert thread.journal.view().goal["decisions"] == [] and thread.send("First")["status"] == "achieved"
+
+
+def test_databases_that_nobody_uses_are_closed(tmp_path):
+    for number in range(40):
+        Service({"home": tmp_path / f"home-{number}"})
+    gc.collect()
+    open_files = [file.path for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path.resolve()))]
+    assert 0 < sum(path.endswith("goalgraph.db") for path in open_files) <= 16

@@ -22,7 +22,7 @@ def audit(step: Step, goal: Goal) -> None:
         stale = proof.stale_files(item, digest_now(step))
         if not item["waived"] and (stale or not item["done"]):
             why = f"{some(stale)} has changed." if stale else why_open(item)
-            broken.append(f"{number}. {one_line(item['text'])}: {why}")
+            broken.append(f"{number}. {one_line(item['text']).rstrip('.')}: {why}")
     broken += [f"{it['path']}: {it['why']}." for it in review_changes(checked, [])["flagged"] if not it["accepted"]]
     if broken:
         step.reply("\n".join(["The goal was achieved, but this no longer holds:", *broken]), "broken")

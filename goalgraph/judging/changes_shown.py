@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from goalgraph.rules.goal import Flag, Goal
-from goalgraph.rules.tamper import Change
+from goalgraph.rules.evidence import digest
+from goalgraph.rules.goal import Evidence, Flag, Goal
+from goalgraph.rules.tamper import TESTS, Change, matcher
 from goalgraph.rules.text import clip
 from goalgraph.runtime.step import Step
+from goalgraph.workspace.files import file_digest
 from goalgraph.workspace.secret_files import patch_without_secrets
 
 _LISTED_FILES = 100
@@ -22,7 +24,7 @@ class ShownFlag(NamedTuple):
 
 
 class ChangesShown:
-    """Flagged changes come whole, as many as fit. The others fill their room from the smallest up."""
+    """Flagged changes come whole, as many as fit. Of the others, source goes before tests, and small before large."""
 
     def __init__(self, step: Step, goal: Goal, changes: Sequence[Change], *, flag_chars: int, diff_chars: int) -> None:
         self._step, self._goal = step, goal
@@ -36,6 +38,7 @@ class ChangesShown:
         diffs = self._diffs([change for change in work if change.path not in flagged][:_LISTED_FILES])
         fitting = _smallest_within(diffs, diff_chars)
         self.diff = "\n".join(diff for path, diff in diffs.items() if path in fitting)
+        self.evidence = self._evidence([path for path in fitting if "\n@@" in diffs[path]])
         listed = list({it.path: it for it in [*work, *self._changes]}.values())
         self.files = [_summary(change, diffs.get(change.path), change.path in fitting) for change in listed]
 
@@ -43,6 +46,11 @@ class ChangesShown:
         below = [it for it in self._changes if path in (".", it.path) or it.path.startswith(f"{path}/")]
         more = f"\n[{len(below) - _PAGED_FILES:,} more files. Name a folder.]" if len(below) > _PAGED_FILES else ""
         return "\n".join(self._diffs(below[:_PAGED_FILES]).values()) + more
+
+    def _evidence(self, paths: Sequence[str]) -> Evidence | None:
+        digests = {path: file_digest(f"{self._step.run.journal.workspace}/{path}") for path in sorted(paths)}
+        files = {path: sha256 for path, sha256 in digests.items() if sha256}
+        return Evidence(kind="diff", ref="the goal's files", digest=digest(self.diff), files=files) if paths else None
 
     def _fitting_flags(self, flags: Sequence[Flag], changes: dict[str, Change], chars: int) -> list[ShownFlag]:
         diffs = self._diffs([changes[it["path"]] for it in flags if it["path"] in changes and it["path"][-1] != "/"])
@@ -63,11 +71,10 @@ class ChangesShown:
 
 def _smallest_within(diffs: dict[str, str], chars: int) -> set[str]:
     fitting = set()
-    for path in sorted(diffs, key=lambda path: len(diffs[path])):
-        chars -= len(diffs[path])
-        if chars < 0:
-            break
-        fitting.add(path)
+    for path in sorted(diffs, key=lambda path: (matcher(TESTS)(path), len(diffs[path]))):
+        if len(diffs[path]) <= chars:
+            chars -= len(diffs[path])
+            fitting.add(path)
     return fitting
 
 
@@ -75,4 +82,4 @@ def _summary(change: Change, diff: str | None, is_shown: bool) -> str:
     if diff is None or is_shown:
         return f"{change.path} ({change.kind})"
     added, removed = diff.count("\n+") - 1, diff.count("\n-")
-    return f"{change.path} ({change.kind}, +{max(0, added)} -{removed} lines, not shown)"
+    return f"{change.path} ({change.kind}, +{max(0, added)} -{removed} lines; no room here, use `diff`)"

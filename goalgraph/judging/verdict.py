@@ -17,7 +17,7 @@ from goalgraph.models.meter import OverBudget
 from goalgraph.prompts import render
 from goalgraph.rules import proof
 from goalgraph.rules.checks import show_run
-from goalgraph.rules.evidence import Seen, found_nothing
+from goalgraph.rules.evidence import DIFF_ID, Look, Seen, found_nothing
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change
@@ -81,6 +81,7 @@ def _inspect(step: Step, case: Case, sample: Sample | None, scratch: Scratch, ro
         tools["bash"] = guard.around(judges_bash(tools["bash"], run, goal, scratch))
     inspection = Inspection(role, run.caller(goal), context, tools, "submit_verdict", Verdict, cites=True)
     inspection.on_call = lambda call: run.emit("look", tool=call.name, arguments=call.arguments)
+    inspection.looks += [Look(shown.evidence, [DIFF_ID])] if shown.evidence else []
     view = _view(step.messages, room.view)
     seen = Seen(inspection.looks, view, context.root, [it.flag["path"] for it in shown.flags])
 
@@ -94,6 +95,7 @@ def _inspect(step: Step, case: Case, sample: Sample | None, scratch: Scratch, ro
         "judge_case",
         goal=goal,
         shown=shown,
+        diff_id=DIFF_ID if shown.evidence else None,
         guides=subfolder_guides(run, goal, [it.path for it in case.changes if not it.is_built], "judge"),
         show_run=show_run,
         contradiction=case.contradiction,
@@ -123,6 +125,7 @@ def _messages(step: Step, goal: Goal, facts: str, view: str) -> list[BaseMessage
 
 def _view(messages: Sequence[BaseMessage], chars: int) -> str:
     """The last message may be the deliverable, and gets the room that the others leave."""
-    last = [message for message in messages if origin_of(message) not in ("control", "runtime")][-_VIEW_MESSAGES:]
+    start = max((place for place, it in enumerate(messages, 1) if origin_of(it) == "runtime"), default=0)
+    last = [message for message in messages[start:] or messages if origin_of(message) != "control"][-_VIEW_MESSAGES:]
     earlier = as_text(last[:-1], chars // (3 * _VIEW_MESSAGES))
     return clip(f"{earlier}\n{as_text(last[-1:], chars - len(earlier) - 100)}".strip(), chars)

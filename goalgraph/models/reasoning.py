@@ -98,6 +98,13 @@ def reasoning_tokens(message: BaseMessage) -> int:
     return int(message.response_metadata.get(_TOKENS, 0))
 
 
+def is_bound_to_its_context(message: BaseMessage) -> bool:
+    """Whether a reply would lose its reasoning if anything were put before it."""
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    has_thinking = bool(message.additional_kwargs) or any("thinking" in block.get("type", "") for block in blocks)
+    return has_thinking and _CONTEXT in message.response_metadata
+
+
 def _has_reasoning(message: AIMessage) -> bool:
     return bool(message.additional_kwargs) or not isinstance(message.content, str)
 

@@ -8,7 +8,7 @@ from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.messages import calls_of
 from goalgraph.models.meter import OverBudget
 from goalgraph.prompts import render
-from goalgraph.rules.limits import JUDGMENT_SHARE, used_up
+from goalgraph.rules.limits import judgment_share, used_up
 from goalgraph.rules.position import calling, working
 from goalgraph.rules.turn import LAST_ROUND, WARNED_ROUND, new_turn, rounds
 from goalgraph.runtime.step import Step
@@ -65,7 +65,7 @@ def _ask_the_model(step: Step) -> None:
     role = run.roles.models["worker"]
     tools = [tool.schema for tool in run.roles.tools("worker", goal).values()]
     has_work_to_judge = step.turn["acted"]
-    caller = replace(run.caller(goal), share=1 - JUDGMENT_SHARE * has_work_to_judge)
+    caller = replace(run.caller(goal), share=1 - judgment_share(goal) if goal and has_work_to_judge else 1)
     try:
         view = compacted_view(step, role.model.room(tools), caller)
         reply = role.ask(view, tools, replace(caller, on_text=lambda text: run.emit("text", text=text)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import CheckRun, Evidence, Item
 from goalgraph.rules.summaries import Summary, doubt, show_summary
-from goalgraph.rules.text import one_line
+from goalgraph.rules.text import end_of, one_line
 
 OUTPUT_CHARS = 2_000
 CONFIRMATIONS = 2
@@ -41,13 +41,13 @@ def after_check(item: Item, result: CheckResult, files: str) -> Item:
         return _failed(item, reason, "") | {"check_runs": False} if item["check_runs"] else item
     item = item | {"check_runs": True, "after": result.run}
     if result.code != 0:
-        return _failed(item, _why_it_failed(item, result), result.output[-OUTPUT_CHARS:]) | {"failed_on": files}
+        return _failed(item, _why_it_failed(item, result), end_of(result.output, OUTPUT_CHARS)) | {"failed_on": files}
     evidence = Evidence(kind="check", ref=item["check"] or "a hidden check", digest=digest(result.output), files={})
     return item | {
         "done": True,
         "evidence": [evidence],
         "reason": "",
-        "output": result.output[-300:],
+        "output": end_of(result.output, 300),
         "failed_on": None,
     }
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:  # pydantic is too slow to import for `report`
     from goalgraph.rules.submissions import Tick
 
 NO_MATCHES = "No matches."
+DIFF_ID = "D1"
+"""The diff that the judge is handed. It can be cited, but it is no look of the judge's own."""
 
 _IN_THE_WORKSPACE = ("file", "diff", "listing", "command", "search")
 _BEFORE = r"(?:^|[\s`'\"(\[:\uff1a])(?:\./)?"
@@ -53,7 +55,7 @@ def supporting(tick: "Tick", item: Item, seen: Seen) -> list[Evidence]:
     if all(map(found_nothing, evidence)) and not (tick.absence or _DEMANDS_AN_ABSENCE.search(item["text"])):
         evidence = []
     if any(citation.strip().lower().startswith("transcript") for citation in tick.evidence):
-        has_looked = any(look.evidence["kind"] in _IN_THE_WORKSPACE for look in seen.looks)
+        has_looked = any(it.evidence["kind"] in _IN_THE_WORKSPACE and DIFF_ID not in it.ids for it in seen.looks)
         if item["by_reply"] or (item["source"] == "goal" and has_looked):
             evidence.append(Evidence(kind="transcript", ref="transcript", digest=digest(seen.transcript), files={}))
     return evidence

@@ -16,8 +16,10 @@ LIMITS: dict[Limit, Callable[[object], float]] = {
 }
 NO_LIMITS = Limits(max_turns=None, max_tokens=None, max_cost=None, max_time=None)
 
-JUDGMENT_SHARE = 0.08
+_JUDGMENT_SHARE = 0.08
 """The part of a budget that the worker leaves for a last judgment; small enough that most of it buys work."""
+_SMALLEST_JUDGMENT_TOKENS = 9_000
+_LARGEST_JUDGMENT_SHARE = 0.15
 
 
 class Amount(NamedTuple):
@@ -88,3 +90,9 @@ def reply_room(limits: Limits, spent: Amount, prompt: int, rates: Rates, share: 
         left = limits["max_cost"] * share - spent.dollars - prompt * rates.input
         by_cost = left / rates.output if rates.output else math.copysign(math.inf, left)
     return (by_tokens, "max_tokens") if by_tokens <= by_cost else (by_cost, "max_cost")
+
+
+def judgment_share(limits: Limits) -> float:
+    """More of a budget so small that the usual share would not admit the judge's request."""
+    needed = _SMALLEST_JUDGMENT_TOKENS / (limits["max_tokens"] or math.inf)
+    return min(max(_JUDGMENT_SHARE, needed), _LARGEST_JUDGMENT_SHARE)

@@ -91,7 +91,7 @@ class Verdict(Submission):
     question: str = ""
     options: list[Choice] = []
     only_user: StrictBool = False
-    accepted_changes: list[Acceptance] = []
+    accepted_changes: list[Acceptance] = Field(default=[], description="Only if you were shown flagged changes")
 
     @field_validator("checklist", mode="before")
     @classmethod

@@ -24,6 +24,13 @@ def clip(text: str, limit: int) -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half} characters left out …]\n{text[len(text) - half :]}"
 
 
+def end_of(text: str, limit: int) -> str:
+    """At most `limit` characters, from the start of a line if one starts among them."""
+    end = text[-limit:]
+    whole_lines = end.partition("\n")[2]
+    return whole_lines if len(text) > limit and whole_lines.strip() else end
+
+
 def one_line(text: str, limit: int = 100) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

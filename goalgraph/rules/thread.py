@@ -22,8 +22,8 @@ class Thread(TypedDict):
     """The id of the newest message that requests show as a stub."""
     kept: dict[str, int]
     """The calls up to there that stay whole, as the view of a file in use, and how many maskings each has outlasted."""
-    spec_before: str | None
-    """The id of the reply that requests show the spec before; blank for the front. None until there is a spec."""
+    spec_after: str | None
+    """The id of the message that requests show the spec after; blank for the front. None until there is a spec."""
     taken: list[str]
     """The journal's inbox items and intents that this state accounts for; the next step deletes them there."""
     snapshot: str
@@ -46,7 +46,7 @@ def new_thread(key: str) -> Thread:
         summary_after=None,
         masked_through=None,
         kept={},
-        spec_before=None,
+        spec_after=None,
         taken=[],
         snapshot="",
         fingerprint="",

@@ -36,6 +36,7 @@ def guidance_for(run: Run, goal: Goal | None, role: str) -> Guidance:
         "setting",
         date=time.strftime("%Y-%m-%d"),
         system="macOS" if platform.system() == "Darwin" else platform.system(),
+        is_root=os.geteuid() == 0,
         folder=run.journal.workspace,
         git=found["git"],
         settings=run.settings,

@@ -5,7 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -14,7 +14,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from goalgraph.store.database import Database
+from goalgraph.store.database import MOST_KEPT_OPEN, Database
 from goalgraph.store.sqlite import SqliteDatabase
 
 _COMPRESSED = "+zlib"
@@ -114,7 +114,7 @@ def own_agent_thread(key: str) -> str:
     return f"goalgraph-worker-{key}"
 
 
-@cache
+@lru_cache(maxsize=MOST_KEPT_OPEN)
 def checkpointer_on(database: Database) -> BaseCheckpointSaver[Any]:
     if isinstance(database, SqliteDatabase):
         return SharedSqliteSaver(database)

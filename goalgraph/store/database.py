@@ -38,6 +38,9 @@ CREATE INDEX journal_ledger_by_goal ON journal_ledger (key, goal_id)
 _LEASE_PATIENCE = 1.0
 """A probe by `status`, or a run that is just ending, holds a lease for less than this many seconds."""
 
+MOST_KEPT_OPEN = 16
+"""Of databases that nobody uses. Each call of `judge` has a new one, and a process has only so many files."""
+
 
 class Lease(Protocol):
     """A lock that a crash frees at once."""

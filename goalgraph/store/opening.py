@@ -5,7 +5,7 @@ from pathlib import Path
 
 from goalgraph.rules.errors import Refused, StorageError
 from goalgraph.settings import Settings
-from goalgraph.store.database import Database, folder_of
+from goalgraph.store.database import MOST_KEPT_OPEN, Database, folder_of
 from goalgraph.store.sqlite import SqliteDatabase
 
 _opened: dict[str, Database] = {}
@@ -22,8 +22,12 @@ def open_database(settings: Settings) -> Database:
             except OSError as error:
                 raise StorageError(f"Cannot create the state folder {home}: {error.strerror}. Set `home`.") from None
         address = settings.database or settings.home
-        if address not in _opened:
-            _opened[address] = _postgres(settings.database, home) if settings.database else SqliteDatabase(home)
+        database = _opened.pop(address, None)
+        _opened[address] = database or (
+            _postgres(settings.database, home) if settings.database else SqliteDatabase(home)
+        )
+        if len(_opened) > MOST_KEPT_OPEN:
+            del _opened[next(iter(_opened))]
         return _opened[address]
 
 

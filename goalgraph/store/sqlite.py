@@ -1,10 +1,11 @@
 """The default database: one file in `home`, with file locks for leases."""
 
-import atexit
 import fcntl
 import os
 import sqlite3
+import weakref
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,12 @@ def is_locked(path: Path) -> bool:
         probe.release()
 
 
+def _close(connection: sqlite3.Connection, lock: AbstractContextManager[object]) -> None:
+    """The last connection to close folds the write-ahead log into the file."""
+    with lock:
+        connection.close()
+
+
 class SqliteDatabase(Database):
     serial = "INTEGER PRIMARY KEY"
     failures = (sqlite3.Error, OSError)
@@ -58,12 +65,7 @@ class SqliteDatabase(Database):
             self.connection.execute("PRAGMA synchronous=NORMAL")
             self.connection.execute("PRAGMA wal_autocheckpoint=500")
             self._ensure_schema()
-        atexit.register(self._close)
-
-    def _close(self) -> None:
-        """The last connection to close folds the write-ahead log into the file."""
-        with self._lock:
-            self.connection.close()
+        weakref.finalize(self, _close, self.connection, self._lock)  # at exit too
 
     def _create_schema(self) -> None:
         self.execute("PRAGMA page_size=8192")  # a typical result would leave half of a 4 kB page empty

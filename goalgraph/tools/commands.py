@@ -36,7 +36,7 @@ def bash(context: ToolContext, command: str, timeout: NonNegativeFloat = 0, back
 
 @tool("bash")
 def inspecting_bash(context: ToolContext, command: str, timeout: NonNegativeFloat = 0) -> Result:
-    """Run a command in a scratch copy of the workspace, where it may build and write. It is evidence if it exits 0."""
+    """Run a command in a scratch copy of the workspace, where it may build and write."""
     longest = context.settings.command_timeout
     named = {os.path.normpath(word) for word in re.findall(r"[\w./-]+", command) if not word.startswith(("/", ".."))}
     files = {path: sha256 for path in named if (sha256 := file_digest(os.path.join(context.root, path)))}

@@ -9,11 +9,19 @@ from typing import Annotated
 import regex
 from pydantic import AliasChoices, Field
 
+from goalgraph.models.messages import RECORD_PREFIX
 from goalgraph.rules.evidence import NO_MATCHES, digest
 from goalgraph.rules.goal import Evidence
 from goalgraph.rules.text import clip, some
 from goalgraph.tools.patterns import compiled, matching_lines
-from goalgraph.tools.reading import MAX_TEXT_BYTES, as_text, encoding_note, file_evidence, with_unix_line_ends
+from goalgraph.tools.reading import (
+    MAX_TEXT_BYTES,
+    as_text,
+    encoding_note,
+    file_evidence,
+    recorded_text,
+    with_unix_line_ends,
+)
 from goalgraph.tools.scope import files_below
 from goalgraph.tools.tool import MAX_RESULT_CHARS, Result, ToolContext, tool
 from goalgraph.workspace.candidates import candidates
@@ -44,13 +52,16 @@ def grep(
 ) -> Result:
     """Search files for a regular expression."""
     search = _Search(context, compiled(pattern, ignore_case), min(context_lines, _MAX_CONTEXT_LINES), names_only)
+    if path.startswith(RECORD_PREFIX):
+        search.look_in_record(path)
+        return Result(search.shown, looks=[Evidence(kind="call", ref=pattern, digest=digest(search.shown), files={})])
     scope = files_below(context, path, glob, include_ignored)
     for name in candidates(context.root, scope.names, prefilter(pattern, ignore_case), MAX_TEXT_BYTES, context.halt):
         context.halt.check()
         search.look_in(name)
         if search.is_full:
             break
-    shown = clip("\n".join(search.found), MAX_RESULT_CHARS) or NO_MATCHES
+    shown = search.shown
     files = {name: sha256 for look in search.looks for name, sha256 in look["files"].items()}
     look = Evidence(kind="search", ref=pattern, digest=digest(shown), files=files)
     # A file that was only named has not been seen, so it cannot be cited by itself.
@@ -73,11 +84,19 @@ class _Search:
     is_full: bool = False
 
     @property
+    def shown(self) -> str:
+        return clip("\n".join(self.found), MAX_RESULT_CHARS) or NO_MATCHES
+
+    @property
     def notes(self) -> str:
         notes = f"\n[Not plain UTF-8: read {some(self.guessed)}.]" if self.guessed else ""
         if self.skipped:
             notes += f"\n[Not searched, since over 50 MB or unreadable: {some(self.skipped)}. Use a command.]"
         return notes
+
+    def look_in_record(self, path: str) -> None:
+        text = self.context.redact(recorded_text(self.context, path.removeprefix(RECORD_PREFIX)))
+        self._take(self._matches_in(path, with_unix_line_ends(text)))
 
     def look_in(self, name: str) -> None:
         location = os.path.join(self.context.root, name)

@@ -159,12 +159,12 @@ def _looks_at(context: ToolContext, file: Path, path: str, data: bytes) -> list[
 
 
 def _read_record(context: ToolContext, record_id: str, request: Request) -> Result:
-    recorded = _recorded(context, record_id)
+    recorded = recorded_text(context, record_id)
     look = Evidence(kind="call", ref=record_id, digest=digest(recorded), files={})
     return Result(page_of(with_unix_line_ends(context.redact(recorded)), request).text(), looks=[look])
 
 
-def _recorded(context: ToolContext, record_id: str) -> str:
+def recorded_text(context: ToolContext, record_id: str) -> str:
     if record_id.startswith("job-"):
         return context.jobs.get(record_id.removeprefix("job-")).log.read_text(errors="replace")
     if context.output_file(record_id).is_file():

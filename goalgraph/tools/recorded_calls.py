@@ -3,12 +3,13 @@
 from goalgraph.models.messages import RECORD_PREFIX
 from goalgraph.rules.evidence import NO_MATCHES, digest
 from goalgraph.rules.goal import Evidence
-from goalgraph.rules.text import clip, one_line
+from goalgraph.rules.text import clip
 from goalgraph.store.database import to_json
 from goalgraph.tools.patterns import compiled, search
 from goalgraph.tools.tool import MAX_RESULT_CHARS, Result, ToolContext, tool
 
 _MAX_CALLS = 10
+_CALL_CHARS, _RESULT_CHARS = 1_200, 700
 
 
 @tool()
@@ -22,7 +23,9 @@ def search_calls(context: ToolContext, pattern: str) -> Result:
         for call in entry.get("calls", []):
             made, result = f"{call['tool']} {to_json(call['arguments'])}", results.pop(call["id"], "(no result)")
             if search(expression, f"{made}\n{result}"):
-                found[call["id"]] = f"{RECORD_PREFIX}{call['id']} {one_line(made, 400)}\n{clip(result, 1200)}"
+                found[call["id"]] = (
+                    f"{RECORD_PREFIX}{call['id']} {clip(made, _CALL_CHARS)}\n{clip(result, _RESULT_CHARS)}"
+                )
         if len(found) >= _MAX_CALLS:
             break
     shown = clip("\n\n".join(found.values()), MAX_RESULT_CHARS) or NO_MATCHES

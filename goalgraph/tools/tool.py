@@ -26,8 +26,9 @@ from goalgraph.store.transcript import Transcript
 from goalgraph.tools.event_loop import EventLoop
 from goalgraph.tools.tracing import traced
 from goalgraph.tracking.ignoring import FixedRules
+from goalgraph.workspace.failures import failure_lines
 from goalgraph.workspace.jobs import Jobs
-from goalgraph.workspace.output import KEPT_BYTES, Output
+from goalgraph.workspace.output import KEPT_BYTES, SHOWN_BYTES, Output
 from goalgraph.workspace.shell import Shell
 
 MAX_RESULT_CHARS = 20_000
@@ -90,7 +91,10 @@ class ToolContext:
         self.redact.scrub(self.output_file(self.record_id))
         part = "its first 10 MB" if output.size > KEPT_BYTES else "all of it"
         note = f'[The output was long; read "{RECORD_PREFIX}{self.record_id}" to page {part}.]'
-        return f"{output.text(self.redact)}\n{note}"
+        whole = self.output_file(self.record_id).read_text(errors="replace")
+        lines = failure_lines(whole, SHOWN_BYTES // 2, len(whole) - SHOWN_BYTES // 2)
+        heading = ["[`grep` takes that path too. Lines in the part left out that may tell of a failure:]"]
+        return "\n".join([output.text(self.redact), note, *(heading + lines if lines else [])])
 
 
 class Result(NamedTuple):

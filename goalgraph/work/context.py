@@ -7,7 +7,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.memo import once_per_message
-from goalgraph.models.messages import ORIGIN, masked, origin_of, split_at_goal
+from goalgraph.models.messages import ORIGIN, exchanges, masked, origin_of, split_at_goal
+from goalgraph.models.reasoning import is_bound_to_its_context
 from goalgraph.prompts import render
 from goalgraph.runtime.guidance import guidance_for
 from goalgraph.runtime.step import Step
@@ -71,17 +72,24 @@ def _as_earlier(message: BaseMessage) -> BaseMessage:
 
 
 def _with_spec(step: Step, view: list[BaseMessage]) -> list[BaseMessage]:
-    """It goes where the last request ended when it landed, so that all that was cached by then stays so."""
     goal = step.open_goal
     spec = render("spec", goal=goal) if goal else ""
     if not spec:
-        step.thread["spec_before"] = None
+        step.thread["spec_after"] = None
         return view
-    if step.thread["spec_before"] is None:
-        replies = [message.id for message in split_at_goal(view)[1] if isinstance(message, AIMessage)]
-        step.thread["spec_before"] = (replies[-1] if replies else None) or ""
-    place = max(0, _place_after(step.thread["spec_before"], [message.id for message in view]) - 1)
+    if step.thread["spec_after"] is None:
+        step.thread["spec_after"] = _message_before_the_spec(split_at_goal(view)[1]) or ""
+    place = _place_after(step.thread["spec_after"], [message.id for message in view])
     return [*view[:place], _from_the_runtime(spec), *view[place:]]
+
+
+def _message_before_the_spec(messages: Sequence[BaseMessage]) -> str | None:
+    """The end of the last request: all that is cached stays so, and the newest results stay last."""
+    groups = exchanges(messages)
+    newest = max((place for place, group in enumerate(groups) if isinstance(group[0], AIMessage)), default=0)
+    if not newest:
+        return None
+    return groups[newest if is_bound_to_its_context(groups[newest][0]) else newest - 1][-1].id
 
 
 @lru_cache(maxsize=16)

@@ -24,6 +24,7 @@ _IDLE_MASKINGS = 12
 _PICTURE_CHARS = 20_000
 _PART = re.compile(r"^\[(Lines|Pages|Cells|Line \d+ of \d+, characters) (\d+)-(\d+) of \d+\.", re.MULTILINE)
 """The note that closes a part of a file."""
+_PRINTS = re.compile(r"(?:^|[;&(\n]) *(?:cat|nl|head|tail|sed -n) ([^|;&<>\n]*)")
 
 
 class Use(NamedTuple):
@@ -61,6 +62,11 @@ class _View:
         self.uses.append(use)
         self.chars += use.chars
 
+    def take_print(self, use: Use) -> None:
+        if not self.is_whole and not any(it.call.arguments == use.call.arguments for it in self.uses):
+            self.uses.append(use)
+            self.chars += use.chars
+
 
 def views_in_use(
     uses: Sequence[Use], opening: str, root: str, most_chars: int, ages: Mapping[str, int]
@@ -89,11 +95,21 @@ def file_of(call: Call, root: str) -> str | None:
 def _views(uses: Sequence[Use], root: str) -> list[_View]:
     """The most recently used first."""
     views: dict[str, _View] = {}
-    for use in reversed(uses):
-        file = file_of(use.call, root)
+    files = [file_of(use.call, root) for use in uses]
+    for use, file in zip(reversed(uses), reversed(files), strict=True):
         if file and use.result.status != "error":
             views.setdefault(file, _View(os.path.basename(file))).take_earlier(use)
+        elif printed := next((it for it in _printed_by(use.call, root) if it in files), None):
+            views.setdefault(printed, _View(os.path.basename(printed))).take_print(use)
     return list(views.values())
+
+
+def _printed_by(call: Call, root: str) -> list[str]:
+    """Models often read with `cat` or `sed -n`. That counts as a view of a file that the file tools use too."""
+    if call.name != "bash":
+        return []
+    words = " ".join(_PRINTS.findall(str(call.arguments.get("command")))).split()
+    return [os.path.normpath(os.path.join(root, word.strip("'\""))) for word in words]
 
 
 def _first_within(views: Iterable[_View], chars: float, calls: float) -> list[_View]:
