@@ -100,9 +100,8 @@ def reasoning_tokens(message: BaseMessage) -> int:
 
 def is_bound_to_its_context(message: BaseMessage) -> bool:
     """Whether a reply would lose its reasoning if anything were put before it."""
-    blocks = [block for block in message.content if isinstance(block, dict)]
-    has_thinking = bool(message.additional_kwargs) or any("thinking" in block.get("type", "") for block in blocks)
-    return has_thinking and _CONTEXT in message.response_metadata
+    kinds = [*message.additional_kwargs, *(it.get("type", "") for it in message.content if isinstance(it, dict))]
+    return _CONTEXT in message.response_metadata and any("thinking" in it or "reasoning" in it for it in kinds)
 
 
 def _has_reasoning(message: AIMessage) -> bool:
