@@ -34,13 +34,13 @@ def test_a_reply_arrives_in_pieces(server, workspace, api):
 def test_a_call_in_a_reply_that_was_cut_off_never_runs(thread, server, workspace, api, stream, arguments):
     server.script(worker=[raw_call("bash", arguments).but(finish="length"), write("done")])
     assert thread.run(stream=stream)["status"] == "achieved" and not (workspace / "ran").exists()
-    assert "cut off" in server.requests["worker"][1].last
+    assert "cut off" in server.requests["worker"][1].results[-1]
 
 
 def test_half_a_call_never_runs_whatever_the_finish_reason(thread, server, workspace, api):
     server.script(worker=[raw_call("bash", '{"command": "touch ran'), write("done")])
     assert thread.run()["status"] == "achieved" and not (workspace / "ran").exists()
-    assert "not a valid JSON object" in server.requests["worker"][1].last
+    assert "not a valid JSON object" in server.requests["worker"][1].results[-1]
 
 
 def test_a_stream_that_ends_early_is_not_acted_on(thread, server, workspace, api):
