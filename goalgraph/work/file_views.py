@@ -22,7 +22,7 @@ _MOVED_ON_CHARS = 20_000
 They stay even then if they are no more than this, or if the message that began the turn names them."""
 _IDLE_MASKINGS = 12
 _PICTURE_CHARS = 20_000
-_PART = re.compile(r"^\[(Lines|Pages|Cells|Line \d+ of \d+, characters) (\d+)-(\d+) of \d+\.", re.MULTILINE)
+_PART = re.compile(r"\n\[(Lines|Pages|Cells|Line \d+ of \d+, characters) (\d+)-(\d+) of \d+\.")
 """The note that closes a part of a file."""
 _PRINTS = re.compile(r"(?:^|[;&(\n]) *(?:cat|nl|head|tail|sed -n) ([^|;&<>\n]*)")
 
