@@ -76,8 +76,14 @@ def test_every_role_knows_where_it_works(thread, server, workspace, tmp_path):
     put(workspace, {"draft": ""})
     (tmp_path / "data").mkdir()
     server.script(worker=[write("done")], judge=[met()])
-    thread.run(network="off", allow_write=[tmp_path / "data"])
+    thread.run(protect=["draft"], network="off", allow_write=[tmp_path / "data"])
     for text in every_request(server):
-        for part in (time.strftime("%Y-%m-%d"), str(workspace), "git branch feature, with 1 ", "network is off"):
+        for part in (
+            time.strftime("%Y-%m-%d"),
+            str(workspace),
+            "git branch feature, with 1 ",
+            "network is off",
+            "draft",
+        ):
             assert part in text
     assert str(tmp_path.resolve() / "data") in server.requests["worker"][0].text

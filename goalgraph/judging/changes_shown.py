@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from goalgraph.rules.citations import PROSE
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import Evidence, Flag, Goal
 from goalgraph.rules.tamper import TESTS, Change, matcher
@@ -24,7 +25,7 @@ class ShownFlag(NamedTuple):
 
 
 class ChangesShown:
-    """Flagged changes come whole, as many as fit. Of the others, source goes before tests, and small before large."""
+    """Flagged changes come whole, as many as fit. Of the others, source goes first, then tests, then prose."""
 
     def __init__(self, step: Step, goal: Goal, changes: Sequence[Change], *, flag_chars: int, diff_chars: int) -> None:
         self._step, self._goal = step, goal
@@ -71,7 +72,7 @@ class ChangesShown:
 
 def _smallest_within(diffs: dict[str, str], chars: int) -> set[str]:
     fitting = set()
-    for path in sorted(diffs, key=lambda path: (matcher(TESTS)(path), len(diffs[path]))):
+    for path in sorted(diffs, key=lambda path: (path.lower().endswith(PROSE), matcher(TESTS)(path), len(diffs[path]))):
         if len(diffs[path]) <= chars:
             chars -= len(diffs[path])
             fitting.add(path)

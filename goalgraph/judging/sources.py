@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from goalgraph.rules.citations import citations_in, is_about_sources, passages_for
+from goalgraph.rules.citations import PROSE, citations_in, is_about_sources, passages_for
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import Evidence, Goal
@@ -20,7 +20,6 @@ from goalgraph.workspace.files import inside
 _SAMPLE = 5
 _PASSAGES = 5
 _MAX_FILES = 200
-_PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".org", ".tex", ".bib", ".html", ".csv")
 
 
 class Source(NamedTuple):
@@ -52,7 +51,7 @@ def _texts(step: Step, goal: Goal, changes: Sequence[Change]) -> Iterator[str]:
     history = step.run.history
     named = [word for word in words if word in history.scanner.last and word not in history.scanner.following.private]
     paths = list(dict.fromkeys([*named, *(change.path for change in step.run.review(goal).of_the_work(changes))]))
-    for path in ([it for it in paths if it.lower().endswith(_PROSE)] or paths)[:_MAX_FILES]:
+    for path in ([it for it in paths if it.lower().endswith(PROSE)] or paths)[:_MAX_FILES]:
         with suppress(OSError, Refused):
             file = inside(history.scanner.root, path)
             if file.stat().st_size <= MAX_DIFFED_BYTES and (text := as_text(file.read_bytes())):

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from goalgraph.rules.goal import Item, is_decided_by_check
 
+PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".org", ".tex", ".bib", ".html", ".csv")
+
 _SPEAKS_OF_SOURCES = re.compile(r"\bcit(e[sd]?|ing|ations?)\b|\bbibliograph|\bsources\b|\bsourced\b", re.IGNORECASE)
 _URL = re.compile(r"""https?://(?:[^\s<>"'`()\[\]{}]|\([^\s()]*\))+""")
 _FOOTNOTE = re.compile(r"\s*(?:[-*] )?(\[\^?\w+\])|\s*(\d+)\. ")

@@ -94,6 +94,8 @@ def about_a_contradiction(goal: Goal, claim: str, finding: str, judges: Question
         f"The judge says: {clip(finding, 2_000)}",
         judges["question"] if judges else "What should give way? Choose, or say it in your own words.",
     ]
+    if goal["protect"]:
+        lines.append("To let a protected file change, first send: /goal waive PATH")
     offered = judges["options"] if judges else []
     return Question(kind="judge", question="\n".join(lines), options=offered or options, subject="")
 
