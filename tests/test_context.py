@@ -211,3 +211,25 @@ def test_the_spec_costs_claude_no_thinking(thread, server, monkeypatch):
     thread.run(max_turns=1)
     second = server.requests["worker"][1]
     assert "The spec." in second.text and second.messages[1]["content"][0]["type"] == "thinking"
+
+
+def test_a_superseded_write_goes_though_another_call_of_its_reply_stays(thread, server, workspace):
+    put(workspace, {"a": source("a", 2)})
+    edits = [call("edit", path="a", old=f"line {n} of", new=f"edit {n} of") for n in range(12)]
+    server.script(worker=[*reads("a"), *(write("b", source(f"b{n}", 10)) + edit for n, edit in enumerate(edits))])
+    thread.send("Go")
+    last = json.dumps(server.requests["worker"][-1].messages)
+    assert "edit 0 of" in last and "line 50 of b0 " not in last and "line 50 of b11 " in last
+
+
+def test_a_write_stays_though_earlier_calls_of_its_reply_are_masked(thread, server):
+    output = bash("seq 3000") + bash("seq 3001") + bash("seq 3002")
+    server.script(
+        worker=[
+            output + write("a", source("a", 5)),
+            sum((call("glob", pattern=str(n)) for n in range(8)), call("list")),
+        ]
+    )
+    thread.send("Go")
+    last = server.requests["worker"][-1]
+    assert "masked" in last.results[0] and "line 25 of a " in json.dumps(last.messages)

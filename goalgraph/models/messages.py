@@ -1,7 +1,7 @@
 """Reading LangChain messages: who wrote one, and its calls."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -117,15 +117,29 @@ def masked(message: BaseMessage) -> BaseMessage:
     if isinstance(message, ToolMessage) and (len(message.text) > _STUB_CHARS or pictures_of(message)):
         again = f'; read "{RECORD_PREFIX}{message.id}" to see it' if message.id and not pictures_of(message) else ""
         return message.model_copy(update={"content": f"[old result masked{again}]"})
-    if isinstance(message, AIMessage) and any(len(str(call["args"])) > 2 * _STUB_CHARS for call in message.tool_calls):
-        calls = [call | {"args": _shortened(call["args"])} for call in message.tool_calls]
-        # Its blocks hold the arguments too, and signed reasoning is not taken back beside a changed call.
-        return message.model_copy(update={"content": str(message.text), "tool_calls": calls})
+    if isinstance(message, AIMessage):
+        return with_masked_calls(message, range(len(message.tool_calls)))
     return message
 
 
-def _shortened(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: clip(it, 2 * _STUB_CHARS) if isinstance(it, str) else it for name, it in arguments.items()}
+def with_masked_calls(reply: AIMessage, places: Container[int]) -> AIMessage:
+    """Without the long arguments of the calls at these places."""
+    calls = [
+        call | {"args": _shortened(call["args"])} if place in places else call
+        for place, call in enumerate(reply.tool_calls)
+    ]
+    if calls == reply.tool_calls:
+        return reply
+    # Its blocks hold the arguments too, and signed reasoning is not taken back beside a changed call.
+    return reply.model_copy(update={"content": str(reply.text), "tool_calls": calls})
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _shortened(it) for name, it in value.items()}
+    if isinstance(value, list):
+        return [_shortened(it) for it in value]
+    return clip(value, 2 * _STUB_CHARS) if isinstance(value, str) else value
 
 
 def as_text(messages: Sequence[BaseMessage], chars_each: int) -> str:

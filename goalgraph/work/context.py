@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.memo import once_per_message
-from goalgraph.models.messages import ORIGIN, exchanges, masked, origin_of, split_at_goal
+from goalgraph.models.messages import ORIGIN, calls_of, exchanges, masked, origin_of, split_at_goal, with_masked_calls
 from goalgraph.models.reasoning import is_bound_to_its_context
 from goalgraph.prompts import render
 from goalgraph.runtime.guidance import guidance_for
@@ -30,17 +30,25 @@ def briefing(step: Step) -> str:
 
 def worker_view(step: Step) -> list[BaseMessage]:
     stubs = masked_ids(step)
-    view = [masked(it) if it.id in stubs else it for it in step.messages if origin_of(it) != "control"]
+    view = [_as_shown(it, stubs) for it in step.messages if origin_of(it) != "control"]
     view = _with_notes(step, [_without_long_goal(step, message) for message in view])
     return [SystemMessage(briefing(step)), *_with_spec(step, view)]
 
 
 def masked_ids(step: Step) -> set[str | None]:
-    """The messages that requests show as stubs. A reply stays whole for as long as any of its results does."""
-    ids, kept = [message.id for message in step.messages], step.thread["kept"]
-    last = step.thread["masked_through"]
-    replies = {record_id.rpartition(".")[0] for record_id in kept}
-    return set(ids[: _place_after(last, ids)]).difference(kept, replies)
+    """The results that requests show as stubs."""
+    ids = [message.id for message in step.messages if message.type == "tool"]
+    return set(ids[: _place_after(step.thread["masked_through"], ids)]).difference(step.thread["kept"])
+
+
+def _as_shown(message: BaseMessage, stubs: set[str | None]) -> BaseMessage:
+    """A call's arguments stay whole for as long as its own result does."""
+    if not isinstance(message, AIMessage):
+        return masked(message) if message.id in stubs else message
+    places = {place for place, call in enumerate(calls_of(message)) if call.record_id in stubs}
+    if not places:
+        return message
+    return masked(message) if len(places) == len(message.tool_calls) else with_masked_calls(message, places)
 
 
 def _place_after(message_id: str | None, ids: Sequence[str | None]) -> int:
