@@ -233,3 +233,13 @@ def test_a_write_stays_though_earlier_calls_of_its_reply_are_masked(thread, serv
     thread.send("Go")
     last = server.requests["worker"][-1]
     assert "masked" in last.results[0] and "line 25 of a " in json.dumps(last.messages)
+
+
+def test_in_a_full_window_output_goes_before_a_file_in_use(thread, server, workspace):
+    put(workspace, {"a": source("a", 8)})
+    server.script(worker=[*reads("a"), *(bash(f"seq {1000 + n}") for n in range(12))])
+    thread.settings = {"context_window": 32_000}
+    thread.send("Go")
+    requests = server.requests["worker"][1:]
+    assert all(holds(request, "a") for request in requests) and "masked" in requests[-1].text
+    assert sum(b.messages[: len(a.messages)] != a.messages for a, b in itertools.pairwise(requests)) <= 3

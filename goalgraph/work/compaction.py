@@ -4,13 +4,14 @@ Both come in batches. Between two batches each request only adds to the one befo
 needs; and since a batch makes all that stays full price once more, it waits until there is much to gain.
 """
 
+import math
 from collections.abc import Collection, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from goalgraph.models.messages import as_text, calls_of, exchanges, origin_of
 from goalgraph.models.model import Caller
-from goalgraph.models.window import estimate
+from goalgraph.models.window import estimate, estimate_text
 from goalgraph.prompts import render
 from goalgraph.rules.text import clip
 from goalgraph.runtime.step import Step
@@ -18,6 +19,8 @@ from goalgraph.work.context import masked_ids, worker_view
 from goalgraph.work.file_views import MOST_CHARS, Use, file_of, views_in_use
 
 _WHOLE_RESULTS = 10
+_TIGHT_OUTPUT_SHARE = 0.2
+"""Of a window that is full: there, output goes before the files in use do."""
 _RECENT_EXCHANGES = 10
 _LEAST_GAIN_CHARS = 20_000
 _LEAST_GAIN_SHARE = 1 / 3
@@ -40,7 +43,7 @@ def compacted_view(step: Step, room: int, caller: Caller) -> list[BaseMessage]:
     views, is_over = views_in_use(
         uses, _opening(step.messages), step.run.journal.workspace, most_chars, step.thread["kept"]
     )
-    recent = uses[-max(_WHOLE_RESULTS, _unseen_results(step.messages)) :]
+    recent = _recent(step, uses, views, room * _TIGHT_OUTPUT_SHARE if is_tight else math.inf)
     needed = views | {use.call.record_id for use in recent}
     spent = sum(use.chars for use in uses if use.call.record_id not in needed)
     staying = sum(use.chars for use in uses) - spent
@@ -65,6 +68,18 @@ def _whole_uses(step: Step) -> list[Use]:
         calls = {call.id: call for call in calls_of(first)} if whole else {}
         uses += [Use(calls[it.tool_call_id], it, in_this_turn) for it in reversed(whole) if it.tool_call_id in calls]
     return uses[::-1]
+
+
+def _recent(step: Step, uses: Sequence[Use], views: Collection[str], tokens: float) -> list[Use]:
+    """The results that the worker has not seen, and the last few, as far as those that are no view fit in `tokens`."""
+    unseen, recent = _unseen_results(step.messages), list[Use]()
+    for use in reversed(uses[-max(_WHOLE_RESULTS, unseen) :]):
+        if use.call.record_id not in views:
+            tokens -= estimate([use.result]) + estimate_text(str(use.call.arguments))
+        if len(recent) >= unseen and (tokens < 0 or use.call.record_id in step.thread["kept"]):
+            break
+        recent.append(use)
+    return recent[::-1]
 
 
 def _opening(messages: Sequence[BaseMessage]) -> str:
