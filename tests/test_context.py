@@ -243,3 +243,13 @@ def test_in_a_full_window_output_goes_before_a_file_in_use(thread, server, works
     requests = server.requests["worker"][1:]
     assert all(holds(request, "a") for request in requests) and "masked" in requests[-1].text
     assert sum(b.messages[: len(a.messages)] != a.messages for a, b in itertools.pairwise(requests)) <= 3
+
+
+def test_large_results_are_cut_before_the_spec_and_the_users_words(thread, server):
+    items = [f"Item {n} {'must hold well ' * 12}to its end." for n in range(12)]
+    wish = "Mind the roof. " * 80 + "Use tabs. " + "Mind the wall. " * 80
+    output = sum((bash(f"seq {1500 + n}") for n in range(6)), call("list"))
+    server.script(refiner=[spec(*items)], worker=[say(), post("say", wish, then=output)], judge=[unmet()])
+    thread.run(context_window=12_000, max_turns=2)
+    text = server.requests["worker"][-1].text
+    assert all(it in text for it in (*items, wish.strip()))

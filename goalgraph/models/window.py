@@ -52,10 +52,13 @@ def fit(messages: Sequence[BaseMessage], room: int) -> list[BaseMessage] | None:
         replace(index, [])
     for index in replies[-1:]:
         replace(index, [masked(groups[index][0]), *groups[index][1:]])
+    words = [index for index in range(len(groups)) if index not in replies]
+    spared = words if sum(sizes[index] for index in words) <= room // 2 else []
     limit = max((len(message.text) for group in groups for message in group), default=0)
     while sum(sizes) > room and (limit := limit * 3 // 4) >= _SHORTEST_CLIP:
         for index, group in enumerate(groups):
-            replace(index, [_clipped(message, limit) for message in group])
+            if index not in spared:
+                replace(index, [_clipped(message, limit) for message in group])
     if sum(sizes) > room and replies and estimate(last_step := groups[replies[-1]]) > room // 2:
         replace(replies[-1], [HumanMessage(render("oversized", step=as_text(last_step, _SHORTEST_CLIP)))])
     for index in range(1, len(groups) - 1):
