@@ -241,3 +241,9 @@ def test_a_search_reaches_what_read_does_and_no_private_path(use, tmp_path):
     )
     assert (found, names) == (f"{library}/a.py:1:hit", f"{library}/a.py") and "notes" in listed
     assert all(result.startswith("Error") and ":hit" not in result for result in refused)
+
+
+def test_no_line_of_a_secret_of_several_lines_is_shown(use, workspace):
+    put(workspace, {".env": 'API_SECRET="first-half-4711\nsecond-half-0815"\nPORT=80\n'})
+    [result] = use(call("grep", pattern="PORT", path=".env", context=2))
+    assert "half" not in result and ".env:3:PORT=80" in result

@@ -96,7 +96,7 @@ class _Search:
 
     def look_in_record(self, path: str) -> None:
         text = self.context.redact(recorded_text(self.context, path.removeprefix(RECORD_PREFIX)))
-        self._take(self._matches_in(path, with_unix_line_ends(text)))
+        self._take(self._matches_in(path, text))
 
     def look_in(self, name: str) -> None:
         location = os.path.join(self.context.root, name)
@@ -106,7 +106,7 @@ class _Search:
         text = as_text(data) if data else None
         if not (data and text):
             return
-        content = with_unix_line_ends(text.content)
+        content = text.content
         if "PRIVATE KEY" in content:  # only its heading tells what the lines of a key are
             content = self.context.redact(content)
         if self._take(self._matches_in(name, content)):
@@ -129,14 +129,16 @@ class _Search:
 
     def _matches_in(self, name: str, content: str) -> Iterator[str]:
         """As grep prints them: `name:2:match`, `name-3-context`, and `--` between groups that do not touch."""
-        numbers = matching_lines(self.expression, content, self.context.halt)
+        numbers = matching_lines(self.expression, with_unix_line_ends(content), self.context.halt)
         number = next(numbers, None)
         if number is None:
             return
         if self.names_only:
             yield name
             return
-        lines, last_shown = content.removesuffix("\n").split("\n"), 0
+        # A secret of several lines cannot be told in one of them. Each gets a marker, so numbers hold.
+        cleaned = with_unix_line_ends(self.context.redact.known_values(content))
+        lines, last_shown = cleaned.removesuffix("\n").split("\n"), 0
         while number:
             following = next(numbers, None)
             first = max(number - self.context_lines, last_shown + 1)
