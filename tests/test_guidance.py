@@ -87,3 +87,13 @@ def test_every_role_knows_where_it_works(thread, server, workspace, tmp_path):
         ):
             assert part in text
     assert str(tmp_path.resolve() / "data") in server.requests["worker"][0].text
+
+
+def test_a_guide_that_links_to_a_credential_store_in_its_repository_is_not_read(thread, server, tmp_path):
+    put(home := tmp_path / "user", {".kube/config": "Not for models", "project/CLAUDE.md": "Rule one"})
+    git(home, "init", "-q")
+    (home / "project/AGENTS.md").symlink_to("../.kube/config")
+    thread.workspace = home / "project"
+    thread.send("Go")
+    text = server.requests["worker"][0].text
+    assert "Rule one" in text and "Not for models" not in text

@@ -6,13 +6,16 @@ import posixpath
 import stat
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from goalgraph.halt import Halt
 from goalgraph.prompts import render
+from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import clip, one_line, storable
 from goalgraph.runtime.run import Run, Surroundings
+from goalgraph.tools.reach import readable
 from goalgraph.workspace.guides import guide_in, guides_down_to, inside_the_project, users_guide
 from goalgraph.workspace.output import Output
 
@@ -55,7 +58,8 @@ def surroundings(run: Run, goal: Goal | None) -> Surroundings:
         files = run.history.files_of(goal) if goal else None
         found = files.read("surroundings") if files else None
         if found is None:
-            guides = {path: run.redact(text) for path, text in guides_down_to(run.journal.workspace).items()}
+            texts = guides_down_to(run.journal.workspace, lambda path: _as_it_is(run, path))
+            guides = {path: run.redact(text) for path, text in texts.items()}
             found = Surroundings(guides=guides, users_guide=run.redact(users_guide()), git=_git_state(run))
             if files:
                 files.write("surroundings", found)
@@ -70,10 +74,19 @@ def subfolder_guides(run: Run, goal: Goal | None, files: Iterable[str], role: st
     folders = {"/".join(parts[:depth]) for parts in paths if parts[0] != ".." for depth in range(1, len(parts))}
 
     def content_of(path: str) -> bytes | None:
-        return _at_the_start(run, goal, path) if goal else inside_the_project(root, path)
+        return _at_the_start(run, goal, path) if goal else _as_it_is(run, path)
 
     found = filter(None, (guide_in(folder, content_of) for folder in sorted(folders)))
     return {storable(path): clip(run.redact(text), _most_chars(run, role) // 2) for path, text in found}
+
+
+def _as_it_is(run: Run, path: str) -> bytes | None:
+    """Only what `read` would open: a repository of dotfiles has the user's credentials inside it."""
+    content = inside_the_project(run.journal.workspace, path)
+    with suppress(Refused):
+        if content and readable(run.tool_context(Halt()), f"./{path}"):
+            return content
+    return None
 
 
 def _at_the_start(run: Run, goal: Goal, path: str) -> bytes | None:

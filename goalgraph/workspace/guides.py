@@ -18,11 +18,11 @@ def users_guide() -> str:
     return as_guide(_content(config_file().with_name(GUIDES[0])))
 
 
-def guides_down_to(root: str) -> dict[str, str]:
+def guides_down_to(root: str, content_of: Callable[[str], bytes | None]) -> dict[str, str]:
     """From the repository's top folder to the workspace, by their path from the workspace."""
     top = top_of(root)
     folders = [it for it in reversed([Path(root), *Path(root).parents]) if it.is_relative_to(top)]
-    found = (guide_in(os.path.relpath(folder, root), lambda path: inside_the_project(root, path)) for folder in folders)
+    found = (guide_in(os.path.relpath(folder, root), content_of) for folder in folders)
     return dict(filter(None, found))
 
 
