@@ -97,3 +97,13 @@ def test_a_guide_that_links_to_a_credential_store_in_its_repository_is_not_read(
     thread.send("Go")
     text = server.requests["worker"][0].text
     assert "Rule one" in text and "Not for models" not in text
+
+
+def test_outside_a_goal_new_files_leave_the_system_prompt_as_it_was(thread, server, workspace):
+    make_repository(workspace)
+    git(workspace, "checkout", "-qb", "feature")
+    server.script(worker=[write("new")])
+    thread.send("Go")
+    thread.send("Thanks")
+    first, *_, last = (request.messages[0] for request in server.requests["worker"])
+    assert first == last and "git branch feature" in first["content"]

@@ -60,7 +60,8 @@ def surroundings(run: Run, goal: Goal | None) -> Surroundings:
         if found is None:
             texts = guides_down_to(run.journal.workspace, lambda path: _as_it_is(run, path))
             guides = {path: run.redact(text) for path, text in texts.items()}
-            found = Surroundings(guides=guides, users_guide=run.redact(users_guide()), git=_git_state(run))
+            git = _git_state(run, with_changes=bool(goal))
+            found = Surroundings(guides=guides, users_guide=run.redact(users_guide()), git=git)
             if files:
                 files.write("surroundings", found)
         run.surroundings[key] = found
@@ -103,8 +104,11 @@ def _most_chars(run: Run, role: str) -> int:
     return min(_MOST_CHARS, run.roles.models[role].model.window // 2)
 
 
-def _git_state(run: Run) -> str:
-    """In the sandbox, since a repository's config can make git start programs."""
+def _git_state(run: Run, *, with_changes: bool) -> str:
+    """In the sandbox, since a repository's config can make git start programs.
+
+    Outside a goal each message and approval asks anew, so a count of changes would break the provider's cache.
+    """
     if not run.journal.details["git_dirs"]:
         return "no git repository"
     output = Output()
@@ -113,5 +117,8 @@ def _git_state(run: Run) -> str:
     branch, _, lines = output.text(run.redact).strip().partition("\n")
     if code != 0 or not lines.isdecimal():
         return "a git repository"
+    branch = one_line(branch.removeprefix("## "))
+    if not with_changes:
+        return f"git branch {branch.removeprefix('No commits yet on ').partition('...')[0]}"
     state = "clean" if lines == "1" else f"with {int(lines) - 1} uncommitted or untracked paths"
-    return f"git branch {one_line(branch.removeprefix('## '))}, {state} at the start"
+    return f"git branch {branch}, {state} at the start"
