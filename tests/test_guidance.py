@@ -107,3 +107,13 @@ def test_outside_a_goal_new_files_leave_the_system_prompt_as_it_was(thread, serv
     thread.send("Thanks")
     first, *_, last = (request.messages[0] for request in server.requests["worker"])
     assert first == last and "git branch feature" in first["content"]
+
+
+def test_every_role_gets_a_subfolders_guide_once_with_its_reads_also_through_a_link(thread, server, workspace):
+    put(workspace, {"sub/AGENTS.md": "Use tabs", "sub/a": "a", "sub/b": "b"})
+    (workspace / "link").symlink_to("sub")
+    reads = call("read", path="link/a") + call("read", path="sub/b")
+    server.script(worker=[reads, write("done")], refiner=[reads], judge=[reads])
+    thread.run(max_turns=1)
+    for role in ("worker", "refiner", "judge"):
+        assert ["Use tabs" in result for result in server.requests[role][1].results] == [True, False]

@@ -40,6 +40,8 @@ class Inspection(Generic[T]):
     form: type[T]
     from_prose: Callable[[str], T | None] = lambda _: None
     on_call: Callable[[Call], None] = lambda _: None
+    notes_on: Callable[[Call], list[str]] = lambda _: []
+    """What follows the result of a call that did not fail."""
     looks: list[Look] = field(default_factory=list)
     cites: bool = False
     """Whether it is told the id of each look."""
@@ -135,6 +137,7 @@ class Inspection(Generic[T]):
         self.caller.halt.check()
         label = self._record(call, result)
         text = f"{result.text}\n[{label}]" if label and self.cites else result.text
+        text = text if result.failed else "\n\n".join([text, *self.notes_on(call)])
         return ToolMessage(with_attachments(text, result.pictures), tool_call_id=call.id)
 
     def _record(self, call: Call, result: Result) -> str | None:

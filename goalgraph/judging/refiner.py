@@ -15,7 +15,7 @@ from goalgraph.prompts import render
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.spec import adopt, show_spec, spec_in_prose, unrefined
 from goalgraph.rules.submissions import Spec
-from goalgraph.runtime.guidance import guidance_for
+from goalgraph.runtime.guidance import guidance_for, guides_with_reads
 from goalgraph.runtime.side_work import Written
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Entry, new_id
@@ -46,6 +46,7 @@ def start_refining(step: Step, goal: Goal) -> Future[Written] | None:
                 "submit_spec",
                 Spec,
                 from_prose=spec_in_prose,
+                notes_on=guides_with_reads(run, goal, "refiner"),
             )
             written = Written(inspection.run([SystemMessage(render("refiner")), HumanMessage(content)]), new_id())
         halt.check()

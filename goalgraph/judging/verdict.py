@@ -22,7 +22,7 @@ from goalgraph.rules.goal import Goal
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change
 from goalgraph.rules.text import clip
-from goalgraph.runtime.guidance import guidance_for, subfolder_guides
+from goalgraph.runtime.guidance import guidance_for, guides_with_reads, subfolder_guides
 from goalgraph.runtime.step import Step
 from goalgraph.workspace.scratch import Scratch
 
@@ -81,6 +81,8 @@ def _inspect(step: Step, case: Case, sample: Sample | None, scratch: Scratch, ro
         tools["bash"] = guard.around(judges_bash(tools["bash"], run, goal, scratch))
     inspection = Inspection(role, run.caller(goal), context, tools, "submit_verdict", Verdict, cites=True)
     inspection.on_call = lambda call: run.emit("look", tool=call.name, arguments=call.arguments)
+    guides = subfolder_guides(run, goal, [it.path for it in case.changes if not it.is_built], "judge")
+    inspection.notes_on = guides_with_reads(run, goal, "judge", given=guides)
     inspection.looks += [Look(shown.evidence, [DIFF_ID])] if shown.evidence else []
     view = _view(step.messages, room.view)
     seen = Seen(inspection.looks, view, context.root, [it.flag["path"] for it in shown.flags])
@@ -96,7 +98,7 @@ def _inspect(step: Step, case: Case, sample: Sample | None, scratch: Scratch, ro
         goal=goal,
         shown=shown,
         diff_id=DIFF_ID if shown.evidence else None,
-        guides=subfolder_guides(run, goal, [it.path for it in case.changes if not it.is_built], "judge"),
+        guides=guides,
         show_run=show_run,
         contradiction=case.contradiction,
         sample=sample,

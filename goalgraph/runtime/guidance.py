@@ -5,11 +5,13 @@ import platform
 import posixpath
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from goalgraph.halt import Halt
+from goalgraph.models.messages import Call
 from goalgraph.prompts import render
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
@@ -71,14 +73,29 @@ def surroundings(run: Run, goal: Goal | None) -> Surroundings:
 def subfolder_guides(run: Run, goal: Goal | None, files: Iterable[str], role: str) -> dict[str, str]:
     """Those of the folders between the workspace and these files, as they were when the goal began."""
     root = run.journal.workspace
-    paths = [os.path.relpath(os.path.join(root, file), root).split("/") for file in files]
-    folders = {"/".join(parts[:depth]) for parts in paths if parts[0] != ".." for depth in range(1, len(parts))}
+    parents = {Path(os.path.realpath(it)) for it in {os.path.dirname(os.path.join(root, file)) for file in files}}
+    inner = [it.relative_to(root) for it in parents if it.is_relative_to(root)]
+    folders = {str(folder) for it in inner for folder in (it, *it.parents)} - {"."}
 
     def content_of(path: str) -> bytes | None:
         return _at_the_start(run, goal, path) if goal else _as_it_is(run, path)
 
     found = filter(None, (guide_in(folder, content_of) for folder in sorted(folders)))
     return {storable(path): clip(run.redact(text), _most_chars(run, role) // 2) for path, text in found}
+
+
+def guides_with_reads(run: Run, goal: Goal, role: str, given: Iterable[str] = ()) -> Callable[[Call], list[str]]:
+    """For one refinement or judgment: the subfolders' guides that come with a call, as data and once each."""
+    told = set(given)
+
+    def notes_on(call: Call) -> list[str]:
+        file = call.arguments.get("path") if call.name == "read" else None
+        guides = subfolder_guides(run, goal, [file], role) if isinstance(file, str) else {}
+        notes = [render("subfolder_guide", path=path, text=text) for path, text in guides.items() if path not in told]
+        told.update(guides)
+        return notes
+
+    return notes_on
 
 
 def _as_it_is(run: Run, path: str) -> bytes | None:
