@@ -116,12 +116,13 @@ def _messages(step: Step, goal: Goal, facts: str, view: str) -> list[BaseMessage
     from_the_user = [it for it in split_at_goal(step.messages)[1] if origin_of(it) in ("goal", "user")]
     later = [message.text for message in from_the_user if origin_of(message) == "user"]
     pictures = [picture for message in from_the_user for picture in pictures_of(message)]
+    has_own = any(map(proof.is_the_judges, goal["checklist"]))
     goal_text = render("judge_goal", goal=goal, later_messages=later, guidance=guidance_for(step.run, goal, "judge"))
     return [
         SystemMessage(render("judge", attended=step.settings.attended, has_shell=step.settings.sandbox)),
         HumanMessage(with_attachments(goal_text, pictures)),
         HumanMessage(facts),
-        HumanMessage(render("judge_view", summary=step.thread["summary"], conversation=view)),
+        HumanMessage(render("judge_view", summary=step.thread["summary"], conversation=view, has_own_items=has_own)),
     ]
 
 

@@ -17,7 +17,7 @@ def unsupported_ticks(goal: Goal, verdict: Verdict, seen: Seen) -> list[int]:
     numbers = []
     for number, item in enumerate(goal["checklist"], 1):
         tick = _tick(verdict, number)
-        if tick and tick.done and _is_the_judges(_disputed(item, tick)) and not supporting(tick, item, seen):
+        if tick and tick.done and is_the_judges(_disputed(item, tick)) and not supporting(tick, item, seen):
             numbers.append(number)
     return numbers
 
@@ -42,7 +42,7 @@ def _tick(verdict: Verdict, number: int) -> Tick | None:
     return min((tick for tick in verdict.checklist if tick.item == number), key=lambda tick: tick.done, default=None)
 
 
-def _is_the_judges(item: Item) -> bool:
+def is_the_judges(item: Item) -> bool:
     return not (is_decided_by_check(item) or item["waived"])
 
 
@@ -57,7 +57,7 @@ def _judged(item: Item, tick: Tick | None, verdict: Verdict, seen: Seen) -> Item
     if tick and tick.progress is not None and (item["best_progress"] is None or tick.progress > item["best_progress"]):
         item = item | {"best_progress": tick.progress}
     item = _disputed(item, tick)
-    if not _is_the_judges(item):
+    if not is_the_judges(item):
         return item
     if tick and tick.done:
         evidence = supporting(tick, item, seen)

@@ -28,8 +28,8 @@ class Scope(NamedTuple):
 
     @property
     def note(self) -> str:
-        """A line for the result, if anything was left out. What is nearest the top comes first, and caches last."""
-        if not self.left_out:
+        """A line for the result, if more than caches was left out. What is nearest the top comes first, and caches last."""
+        if all(Path(it).name in CACHES for it in self.left_out):
             return ""
         ranked = sorted(self.left_out, key=lambda it: (Path(it).name in CACHES, it[:-1].count("/"), it[-1] != "/", it))
         return f"\n[Left out as ignored: {some(ranked, _MAX_NAMED)}. Set include_ignored, or give one as the path.]"
