@@ -23,7 +23,7 @@ class Thread(TypedDict):
     kept: dict[str, int]
     """The calls up to there that stay whole, as the view of a file in use, and how many maskings each has outlasted."""
     spec_after: str | None
-    """The id of the message that requests show the spec after; blank for the front. None until there is a spec."""
+    """The id of the message that requests show the spec after; blank for before the goal. None without a spec."""
     taken: list[str]
     """The journal's inbox items and intents that this state accounts for; the next step deletes them there."""
     snapshot: str

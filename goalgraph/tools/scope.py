@@ -28,7 +28,7 @@ class Scope(NamedTuple):
 
     @property
     def note(self) -> str:
-        """A line for the result, if more than caches was left out. What is nearest the top comes first, and caches last."""
+        """A line for the result, if more than caches was left out. What is nearest the top comes first."""
         if all(Path(it).name in CACHES for it in self.left_out):
             return ""
         ranked = sorted(self.left_out, key=lambda it: (Path(it).name in CACHES, it[:-1].count("/"), it[-1] != "/", it))

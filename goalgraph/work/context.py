@@ -85,9 +85,10 @@ def _with_spec(step: Step, view: list[BaseMessage]) -> list[BaseMessage]:
     if not spec:
         step.thread["spec_after"] = None
         return view
+    before, since = split_at_goal(view)
     if step.thread["spec_after"] is None:
-        step.thread["spec_after"] = _message_before_the_spec(split_at_goal(view)[1]) or ""
-    place = _place_after(step.thread["spec_after"], [message.id for message in view])
+        step.thread["spec_after"] = _message_before_the_spec(since) or ""
+    place = len(before) + _place_after(step.thread["spec_after"], [message.id for message in since])
     return [*view[:place], _from_the_runtime(spec), *view[place:]]
 
 
