@@ -37,15 +37,15 @@ def audit(step: Step, goal: Goal) -> None:
 def _changed_since(step: Step, goal: Goal, work: Sequence[Change]) -> list[str]:
     """The files of the goal's diff that are no longer as it left them. Before the checks, which may write."""
     history = step.run.history
-    now = {change[:3] for change in history.changes(goal, history.scan(goal, step.halt))}
+    now = {change.version for change in history.changes(goal, history.scan(goal, step.halt))}
     outputs = step.run.review(goal).outputs.digests
-    return [it.path for it in work if it[:3] not in now and it.path not in outputs]
+    return [it.path for it in work if it.version not in now and it.path not in outputs]
 
 
 def _note_rewritten(step: Step, goal: Goal, work: Sequence[Change], changed_before: Sequence[str]) -> None:
     """What these checks have written anew, such as a coverage report, must not fail the next `verify`."""
     history = step.run.history
     now = {it.path: it for it in history.changes(goal, history.scanner.last) if it.path not in changed_before}
-    rewritten = [now.get(it.path, it)[:3] for it in work]
-    if rewritten != [it[:3] for it in work]:
+    rewritten = [now.get(it.path, it).version for it in work]
+    if rewritten != [it.version for it in work]:
         history.files_of(goal).write("changes", rewritten)

@@ -37,7 +37,7 @@ class ChangesShown:
         flagged = {flag["path"] for flag in waiting}
         work = step.run.review(goal).of_the_work(self._changes)
         diffs = self._diffs([change for change in work if change.path not in flagged][:_LISTED_FILES])
-        fitting = _smallest_within(diffs, diff_chars)
+        fitting = _fitting_diffs(diffs, diff_chars)
         self.diff = "\n".join(diff for path, diff in diffs.items() if path in fitting)
         self.evidence = self._evidence([path for path in fitting if "\n@@" in diffs[path]])
         listed = list({it.path: it for it in [*work, *self._changes]}.values())
@@ -70,7 +70,7 @@ class ChangesShown:
         return {path: patch_without_secrets(diff, self._step.run.redact) for path, diff in diffs.items()}
 
 
-def _smallest_within(diffs: dict[str, str], chars: int) -> set[str]:
+def _fitting_diffs(diffs: dict[str, str], chars: int) -> set[str]:
     fitting = set()
     for path in sorted(diffs, key=lambda path: (path.lower().endswith(PROSE), matcher(TESTS)(path), len(diffs[path]))):
         if len(diffs[path]) <= chars:

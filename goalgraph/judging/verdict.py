@@ -52,7 +52,10 @@ class Case(NamedTuple):
 
 
 def ask_judge(step: Step, case: Case) -> tuple[Goal, Verdict, Seen]:
-    """Raises Unusable. Flagged changes too many for one judgment get more, for as long as each accepts its share."""
+    """The goal comes back with the flagged changes that were accepted. Raises Unusable.
+
+    Flagged changes too many for one judgment get more, for as long as each accepts its share.
+    """
     sample = sample_sources(step, case.goal, case.changes)
     with step.run.roles.scratch() as scratch:
         while True:

@@ -31,5 +31,5 @@ def judge(step: Step) -> None:
     if decision := decide(step.metered(goal), ended, Judged(verdict, seen, changes), facts_of(step, goal)):
         if decision.goal["status"] == "achieved":
             work = step.run.review(goal).of_the_work(changes)
-            step.run.history.files_of(goal).write("changes", [change[:3] for change in work])
+            step.run.history.files_of(goal).write("changes", [change.version for change in work])
         put_into_effect(step, decision)

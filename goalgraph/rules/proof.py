@@ -24,7 +24,7 @@ def unsupported_ticks(goal: Goal, verdict: Verdict, seen: Seen) -> list[int]:
 
 def after_verdict(goal: Goal, verdict: Verdict, seen: Seen) -> Goal:
     items = [_judged(item, _tick(verdict, number), verdict, seen) for number, item in enumerate(goal["checklist"], 1)]
-    return with_acceptances(goal, verdict, seen) | {"checklist": items, "judge_parse_failures": 0}
+    return goal | {"checklist": items, "judge_parse_failures": 0}
 
 
 def with_acceptances(goal: Goal, verdict: Verdict, seen: Seen) -> Goal:

@@ -48,6 +48,11 @@ class Change(NamedTuple):
     is_built: bool = False
     """It lies in an ignored build folder, where names such as `tests/` and `Makefile` mean nothing."""
 
+    @property
+    def version(self) -> tuple[str, str, str]:
+        """What became of the file, apart from what is thought of that."""
+        return self.path, self.kind, self.digest
+
 
 def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
     """Globs mean what they do in `.gitignore`. A path that is spelled out matches too, whatever characters it has."""

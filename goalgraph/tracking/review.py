@@ -16,7 +16,7 @@ from goalgraph.tracking.versions import Versions
 
 
 def _fingerprint(changes: Sequence[Change]) -> str:
-    return digest(str([change[:3] for change in changes]))[:12]
+    return digest(str([change.version for change in changes]))[:12]
 
 
 UNCHANGED = _fingerprint([])
@@ -24,6 +24,8 @@ UNCHANGED = _fingerprint([])
 
 
 class Review:
+    """One goal's changes against one baseline, with its checks' outputs, its suspects and its diffs."""
+
     def __init__(self, history: History, goal: Goal) -> None:
         self.baseline = history.baseline(goal)
         self.outputs = Outputs(history, goal)
