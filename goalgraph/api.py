@@ -51,6 +51,9 @@ def goal(
     hide: Sequence[str | Path] = (),
     criteria: Sequence[str] = (),
     protect: Sequence[str] = (),
+    minimize: str | None = None,
+    maximize: str | None = None,
+    target: float | None = None,
     context_mode: Literal["isolated", "shared"] = "isolated",
     thread_id: str | None = None,
     **options: Any,
@@ -69,7 +72,8 @@ def goal(
         if is_open(earlier.get("goal") or None):
             raise Refused(f"Thread {thread_id} has an open goal. Finish or clear it first.")
     given = {"objective": text, "checks": checks, "criteria": criteria, "protect": protect}
-    state = graph.invoke(given | {"hidden_checks": hidden_checks, "hide": hide}, config)
+    metric = {"minimize": minimize, "maximize": maximize, "target": target}
+    state = graph.invoke(given | metric | {"hidden_checks": hidden_checks, "hide": hide}, config)
     return GoalResult(
         state["goal"]["status"], _last_reply(state["messages"]), state["goal"]["thread_id"], state["goal"]
     )

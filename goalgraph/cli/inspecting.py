@@ -36,7 +36,7 @@ def status(thread: str | None, as_json: bool, **settings: Any) -> None:
 def list_threads(as_json: bool, **settings: Any) -> None:
     """List threads, the most recently used first. With -C, only that folder's."""
     service = Service(settings)
-    threads = [it for it in service.threads() if service.given.get("workspace") in (None, it[0].workspace)]
+    threads = [it for it in service.threads() if service.given.get("workspace") in (None, it[0].origin)]
     if as_json:
         return print_json([view.goal for _, view in threads if view.goal])
     rows = [_row(journal.thread_id, view.goal) for journal, view in threads]

@@ -120,6 +120,9 @@ def _is_handed_on(option: str) -> bool:
 )
 @click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="Something that the judge must confirm.")
 @click.option("--protect", multiple=True, metavar="GLOB", help="Paths that must not change.")
+@click.option("--minimize", metavar="CMD", help="Lower the last number that this command prints.")
+@click.option("--maximize", metavar="CMD", help="Raise the last number that this command prints.")
+@click.option("--target", metavar="NUMBER", help="The value at which that number is good enough.")
 @click.option("--thread", metavar="ID", help="The thread to start or go on in. Default: a new one.")
 def run(
     words: list[str],
@@ -129,6 +132,9 @@ def run(
     hide: list[str],
     criteria: list[str],
     protect: list[str],
+    minimize: str | None,
+    maximize: str | None,
+    target: str | None,
     thread: str | None,
     **flags: Any,
 ) -> int:
@@ -137,7 +143,8 @@ def run(
     if len(words) > 1:
         usage = f"Got {len(words)} arguments. Put quotes around a GOAL of several words."
     goal = checked_text(given_text(words, file, usage))
-    given = {"objective": goal, "checks": checks, "criteria": criteria, "protect": protect}
+    given: dict[str, Any] = {"objective": goal, "checks": checks, "criteria": criteria, "protect": protect}
+    given |= {"minimize": minimize, "maximize": maximize, "target": target}
     if hidden_checks or hide:
         from setproctitle import setproctitle
 

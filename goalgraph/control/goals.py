@@ -42,6 +42,8 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
         criteria=request.get("criteria") or (),
         protect=protecting_globs(step.run.journal.workspace, request.get("protect") or ()),
     )
+    if worktree := step.run.journal.details.get("worktree"):
+        goal |= {"worktree": worktree["folder"], "branch": worktree["branch"]}
     if step.settings.baseline_timeout and any(map(has_check, goal["checklist"])):
         goal["baseline"] = "pending"
     if concealed:

@@ -13,7 +13,7 @@ from goalgraph.settings import FIELDS, parsed
 
 # Whoever can reach a server may fill in the form, so it cannot move the state, send a key elsewhere or start
 # a program outside the sandbox.
-_OPERATORS_ONLY = ("home", "database", "notify", "base_url", "models", "tavily_url", "mcp")
+_OPERATORS_ONLY = ("home", "worktrees", "database", "notify", "base_url", "models", "tavily_url", "mcp")
 _A_TYPO = 0.85
 """How like a setting's name a key must be to be meant as one."""
 _SHORTEST_TYPO = 6

@@ -20,13 +20,14 @@ from goalgraph.store.transcript import new_id
 from goalgraph.workspace.shell import refuse_unrunnable
 
 _LISTS = ("checks", "hidden_checks", "hide", "criteria", "protect")
+_METRIC = ("minimize", "maximize", "target")
 
 
 def checked_input(given: Any, redact: Redactor, *, nested: bool) -> dict[str, Any]:
     """A parent graph hands over its whole state, so only a caller's own unknown keys are mistakes."""
     if not isinstance(given, Mapping):
         raise Refused('The input must be {"objective": …} or {"messages": …}.')
-    known = ("objective", "messages", *_LISTS, *LIMITS)
+    known = ("objective", "messages", *_LISTS, *_METRIC, *LIMITS)
     if not nested and (unknown := [name for name in given if name not in known]):
         raise Refused(f"Unknown input {unknown[0]!r}. The input takes {', '.join(known)}.")
     fields = {name: given[name] for name in known if given.get(name) is not None}

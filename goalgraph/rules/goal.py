@@ -139,6 +139,9 @@ class Goal(Limits):
     revision: int
     text: str
     created_at: float
+    worktree: str | None
+    """The folder in which it is worked on, if that is not the user's."""
+    branch: str | None
 
     spec: str | None
     refinement: Literal["pending", "late", "done", "failed"]
@@ -252,6 +255,8 @@ def new_goal(
         "revision": 1,
         "text": checked_text(text),
         "created_at": now,
+        "worktree": None,
+        "branch": None,
         "spec": None,
         "refinement": "pending",
         "awaiting_review": False,

@@ -4,7 +4,7 @@ from typing_extensions import TypedDict
 
 from goalgraph.rules.position import Position, resting
 
-FORMAT = 3
+FORMAT = 4
 """The version of all that is stored. `upgrade.py` reads the earlier ones."""
 
 

@@ -33,6 +33,8 @@ class GraphOptions:
     """A LangGraph server supplies the checkpointer."""
     journal_key: str | None = None
     """For one run: the journal to go on in if the state names none, as after a rollback of the thread's first run."""
+    starts_from: Sequence[str] = ()
+    """For a new thread: the threads whose proven work its worktree begins with, in the order in which it is merged."""
 
     @classmethod
     def of(

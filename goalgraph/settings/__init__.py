@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 ROLE_MODELS = {"worker": "model", "judge": "judge_model", "refiner": "refine_model", "summary": "summary_model"}
 SECRET = frozenset({"database", "notify"})
-_NOT_REMEMBERED = SECRET | {"home", "workspace", "headers", *LIMITS}
+_NOT_REMEMBERED = SECRET | {"home", "worktrees", "workspace", "headers", *LIMITS}
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
 _CREDENTIALS_IN_A_URL = re.compile(r"(?<=//)[^/]*@|\?.*(?i:key|token|sig|secret|pass|code).*")
 
@@ -81,11 +81,15 @@ class Settings:
     baseline_timeout: float = setting(
         60.0, parse_seconds, "How long a check may run before the work; 0 skips that run."
     )
+    measure_repeats: int = setting(3, parse_count, "How often a number to improve is measured, to tell it from noise.")
     attended: bool = setting(False, parse_switch, "A person is there for questions. On in chat, the page and Studio.")
     question_interval: float = setting(3600.0, parse_seconds, "The least time between two questions.")
     notify: tuple[str, ...] = setting((), parse_list, "Apprise URLs that are told of each park and stop.")
 
     workspace: str | None = setting(None, parse_path, "The thread's folder. Default: the current one.")
+    worktree: bool = setting(False, parse_switch, "Work in a git worktree, on the branch goalgraph/THREAD.")
+    setup: str | None = setting(None, parse_text, "A command that prepares a new worktree, such as 'uv sync'.")
+    copy: tuple[str, ...] = setting((), parse_list, "Ignored files to copy into a new worktree: paths or globs.")
     sandbox: bool = setting(True, parse_switch, "Confine commands with the operating system.")
     allow_write: tuple[str, ...] = setting((), parse_paths, "More paths that the worker's commands may write to.")
     allow_read: tuple[str, ...] = setting((), parse_paths, "Credential stores that commands may read after all.")
@@ -102,6 +106,7 @@ class Settings:
     worker_command: str | None = setting(None, parse_text, "A command-line agent as the worker; it reads stdin.")
 
     home: str = setting("", parse_path, "The folder for all state. Default: the platform's data folder.")
+    worktrees: str = setting("", parse_path, "The folder for worktrees. Default: beside home.")
     database: str | None = setting(None, parse_text, "A Postgres URL, instead of SQLite.")
 
     def key_variables(self) -> list[str]:
@@ -186,7 +191,8 @@ def resolve(
         "given": parsed(remembered.get("given", {})) | dict(given),
     }
     home = {"home": parse_path(platformdirs.user_data_dir("goalgraph"))}
-    settings = Settings(**{**home, **(defaults or {}), **layers["ambient"], **layers["given"]})
+    values = {**home, **(defaults or {}), **layers["ambient"], **layers["given"]}
+    settings = Settings(**{"worktrees": f"{values['home']}-worktrees", **values})
     layers["ambient"].pop("mcp", None)  # a server that is taken out of the config file must not start again
     return settings, {rank: _memorable(values) for rank, values in layers.items()}
 

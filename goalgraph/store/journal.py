@@ -12,6 +12,7 @@ from goalgraph.rules.goal import Goal, Limits, is_live, is_open, stopped
 from goalgraph.rules.questions import Question
 from goalgraph.rules.text import storable
 from goalgraph.rules.upgrade import upgrade_goal
+from goalgraph.rules.worktree import Worktree
 from goalgraph.store.database import Database, folder_of, to_json
 from goalgraph.store.failure_note import FailureNote
 from goalgraph.store.ledger import Ledger
@@ -38,6 +39,7 @@ class Details(TypedDict):
     """Found once, before any command could redirect them."""
     identity: NotRequired[list[int] | None]
     """What the workspace is known by after a rename."""
+    worktree: NotRequired[Worktree]
     own_checkpointer: bool
     python_objects: bool
     unenforceable: dict[str, str]
@@ -63,14 +65,21 @@ class View(NamedTuple):
 class Journal:
     """One thread's rows in the journal."""
 
-    def __init__(self, database: Database, key: str, thread_id: str, workspace: str, details: Details) -> None:
+    def __init__(self, database: Database, key: str, thread_id: str, origin: str, details: Details) -> None:
         self.database = database
         self.key = key
         self.thread_id = thread_id
-        self.workspace = workspace
+        self.origin = origin
+        """The folder that the user named."""
         self.details = details
         self.transcript = Transcript(database, key)
         self.failure_note = FailureNote(folder_of(database.home, key))
+
+    @property
+    def workspace(self) -> str:
+        """The folder in which the thread works."""
+        worktree = self.details.get("worktree")
+        return worktree["folder"] if worktree else self.origin
 
     @classmethod
     def select(cls, database: Database, where: str = "TRUE", *parameters: str) -> list["Journal"]:
@@ -104,7 +113,7 @@ class Journal:
             """INSERT INTO journal_threads (key, thread_id, workspace, details, updated_at) VALUES (?, ?, ?, ?, ?)
                ON CONFLICT (key) DO UPDATE
                SET workspace = excluded.workspace, details = excluded.details, updated_at = excluded.updated_at""",
-            self.key, self.thread_id, self.workspace, to_json(self.details), time.time(),
+            self.key, self.thread_id, self.origin, to_json(self.details), time.time(),
         )  # fmt: skip
 
     def copy_from(self, original: "Journal") -> None:
