@@ -81,10 +81,10 @@ class StoredThread:
             raise Refused("A background job of this thread may be writing files. Wait for it, or clear the goal.")
         return roll_back(self.history, goal, turn, force=force, dry_run=dry_run)
 
-    def diff(self, goal: Goal, *, binary: bool) -> bytes:
+    def diff(self, goal: Goal, *, binary: bool, turn: int | None = None) -> bytes:
         from goalgraph.tracking.diffs import goal_diff
 
-        return goal_diff(self.history, goal, Halt(), binary=binary)
+        return goal_diff(self.history, goal, Halt(), binary=binary, turn=turn)
 
     def _diff_in_words(self, goal: Goal, redact: Redactor) -> str:
         patch = patch_without_secrets(self.diff(goal, binary=False).decode(errors="replace"), redact)

@@ -85,10 +85,10 @@ def test_the_worker_has_ask_user_only_when_attended(thread, server, workspace):
 
 def test_permissions_ask_parks_each_effect(thread, server, workspace):
     server.script(worker=[call("list") + write("a") + bash("touch b") + write("c") + write("d"), write("done")])
-    assert '"path": "a"' in thread.run(permissions="ask")["last_question"]
+    assert "Change a?" in thread.run(permissions="ask")["last_question"]
     assert "touch b" in thread.send("approve")["last_question"]
-    assert '"path": "c"' in thread.send("deny")["last_question"]
-    assert '"path": "done"' in thread.send("No, write `done` instead")["last_question"]
+    assert "Change c?" in thread.send("deny")["last_question"]
+    assert "Change done?" in thread.send("No, write `done` instead")["last_question"]
     assert thread.invoke(Command(resume=True))["status"] == "achieved"
     assert sorted(path.name for path in workspace.iterdir()) == ["a", "done"]
 
@@ -97,7 +97,7 @@ def test_allow_rules_let_matching_calls_through(thread, server, workspace):
     (workspace / "docs").mkdir()
     (workspace / "docs/link").symlink_to("../outside-docs")
     server.script(worker=[bash("touch a && touch b 2>&1"), write("docs/a.md"), write("docs/link")])
-    assert "docs/link" in thread.run(permissions="ask", allow=["touch", "write:docs/"])["last_question"]
+    assert "outside-docs?" in thread.run(permissions="ask", allow=["touch", "write:docs/"])["last_question"]
     assert (workspace / "b").exists() and (workspace / "docs/a.md").exists()
 
 

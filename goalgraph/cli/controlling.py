@@ -17,6 +17,7 @@ from goalgraph.cli.text import TextCommand, text_file, thread_and_text
 from goalgraph.rules import commands, describe
 from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import is_open
 from goalgraph.rules.limits import show_limits
 from goalgraph.service import Service
 from goalgraph.store.journal import Journal
@@ -29,7 +30,10 @@ def control(command: Callable[..., None]) -> click.Command:
 
 
 def _apply(service: Service, journal: Journal, order: Order, as_json: bool, done: str = "") -> None:
+    had_no_goal = not is_open(journal.view().goal)
     goal, _, running = service.control(journal, order)
+    if order.verb == "pause" and had_no_goal:
+        done = "The run was cancelled."
     lines = [done]
     if goal:
         lines += [

@@ -14,18 +14,16 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, To
 
 from goalgraph.cli.printing import say
 from goalgraph.halt import Halt
-from goalgraph.models.defaults import default_model
 from goalgraph.models.messages import calls_of
-from goalgraph.models.meter import Meter
 from goalgraph.models.model import Caller
 from goalgraph.models.role import Role
+from goalgraph.models.trial import on_trial, with_advice
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import GoalError
 from goalgraph.rules.text import some
 from goalgraph.runtime.options import checked_workspace
 from goalgraph.settings import ROLE_MODELS, Settings, parsed, resolve
 from goalgraph.store.checkpointer import checkpointer_on
-from goalgraph.store.ledger import Ledger
 from goalgraph.store.opening import open_database
 from goalgraph.store.sqlite import SqliteDatabase
 from goalgraph.tools import reading, web
@@ -37,7 +35,7 @@ from goalgraph.workspace.shell import Shell
 
 
 def examine(given: Mapping[str, Any]) -> int:
-    settings = replace(resolve(parsed(given))[0], retry_for=0)
+    settings = resolve(parsed(given))[0]
     report = partial(_report, Redactor(settings.secrets()))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder).resolve()
@@ -137,15 +135,13 @@ def _try_server(name: str, settings: Settings) -> str:
 
 
 def _try_model(name: str | None, roles: list[str], settings: Settings, scratch: Path) -> str:
-    name = name or default_model(settings).model
-    role = Role(roles[0], name, None, settings, Redactor(settings.secrets()))
-    meter, halt = Meter(Ledger(SqliteDatabase(scratch), "", name)), Halt()
-    _exchange(role, Caller(meter, halt, back_off=lambda seconds, _: halt.sleep(min(seconds, 5))))
+    role, caller = on_trial(roles[0], name, settings, scratch)
+    _exchange(role, caller)
     notes = [
         f"{role.model.provider.name} ({', '.join(roles)}) called a tool and took its result",
         f"its window is taken as {role.model.window:,} tokens",
     ]
-    if meter.by_role()[roles[0]]["unknown_requests"]:
+    if caller.meter.by_role()[roles[0]]["unknown_requests"]:
         notes.append("it reports no usage, so budgets count the most that each request could cost")
     notes += [f"no {limit}: {why}" for limit, why in role.unenforceable().items()]
     return "; ".join(notes)
@@ -161,7 +157,7 @@ def _exchange(role: Role, caller: Caller) -> None:
     try:
         reply = role.ask(messages, tools, caller)
     except GoalError as failure:
-        raise GoalError(f"{str(failure).rstrip('.')}. Check the model's name, its key and its base URL.") from None
+        raise GoalError(with_advice(failure)) from None
     calls = calls_of(reply)
     if not any(call.name == "read" and not call.flaw for call in calls):
         name = role.model.provider.name

@@ -77,6 +77,9 @@ def _take_choice(step: Step, question: Question, choice: str) -> None:
     if choice == "resolved":
         step.run.resolve_unknown_effects()
         subject = questions.subject_of(subject.partition("|")[0], unknown=[])
+    if choice == "always":
+        step.run.always_allow(question["rule"])
+        step.run.tell(f"Allowed in this thread from now on: {question['rule']}")
     match question["kind"]:
         case "call":
             _keep_approval(step, Approval(subject=subject, type="reject" if choice == "deny" else "approve"))

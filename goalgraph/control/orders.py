@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from goalgraph.control.answers import answer_in_words, answer_own_interrupt, answer_with_decision
 from goalgraph.control.goals import begin_goal, describe_start, draft_goal, opening_position, put_away, start_servers
+from goalgraph.halt import Halted
 from goalgraph.judging.audit import audit
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.messages import origin_of
@@ -20,7 +21,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, is_live, is_open, stopped
 from goalgraph.rules.limits import show_limits
 from goalgraph.rules.position import Verifying
-from goalgraph.rules.questions import is_from_a_model
+from goalgraph.rules.questions import is_from_a_model, refuse_unless_waiting
 from goalgraph.rules.text import one_line
 from goalgraph.runtime.step import Step
 from goalgraph.stored_thread import StoredThread
@@ -31,6 +32,7 @@ def receive(step: Step, message: BaseMessage) -> None:
     try:
         if not message.text.strip() and not attachments_of(message):
             raise Refused("The message is empty.")
+        _refuse_if_for_another_question(step)
         order = commands.parse(message.text, step.goal)
         if commands.starts_work(order):
             step.run.get_ready(step.goal if order.verb != "set" else None)
@@ -50,8 +52,12 @@ def receive(step: Step, message: BaseMessage) -> None:
 def receive_answer(step: Step, answer: Any) -> None:
     """The value of `Command(resume=…)`. Text is a message like any other, and may be a command."""
     question = step.question
+    answer, question_id = approvals.addressed(answer)
+    if question_id is not None:  # from a parent graph; `launch` has taken it from a caller's own answer
+        step.run.question_id = question_id
     message = HumanMessage(step.run.redact(_as_text(answer)))
     try:
+        _refuse_if_for_another_question(step)
         if question and question["kind"] == "tool" and not isinstance(answer, str):
             answer_own_interrupt(step, answer)
         elif question and approvals.has_decisions(answer):
@@ -60,6 +66,12 @@ def receive_answer(step: Step, answer: Any) -> None:
             receive(step, message)
     except Refused as refusal:
         _refuse(step, message, refusal)
+
+
+def _refuse_if_for_another_question(step: Step) -> None:
+    """`launch` has asked the journal, which a crash can leave one step behind the state."""
+    if step.run.question_id is not None:
+        refuse_unless_waiting(step.run.question_id, step.goal, step.question)
 
 
 def _as_text(answer: Any) -> str:
@@ -75,6 +87,9 @@ def read_inbox(step: Step) -> None:
         if item.id in step.thread["taken"]:
             continue
         step.thread["taken"] = [*step.thread["taken"], item.id]
+        if item.order.verb == "cancel":
+            step.run.control.cancelled.hear(item)
+            continue
         message = HumanMessage(step.run.redact(commands.as_message(item.order)), id=item.id)
         try:
             _obey(step, item.order, message, item.at)
@@ -158,7 +173,11 @@ def _after_edit(step: Step, before: Goal, text: str) -> None:
 
 def _after_verify(step: Step, before: Goal, text: str) -> None:
     if before["status"] == "achieved":
-        audit(step, before)
+        try:
+            audit(step, before)
+        except Halted:
+            step.reply("The run was cancelled before the proof was checked.", "broken")
+            raise
         return
     step.close_pending_calls("the user has asked for a judgment")
     unanswered = step.question if is_from_a_model(step.question) else None

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,13 +20,14 @@ from goalgraph.graph.form import settings_from
 from goalgraph.graph.inputs import checked_command, checked_input
 from goalgraph.graph.state import Output
 from goalgraph.langgraph_internals import checkpointer_for, ensure_config, interrupts_of, is_resumed_by_parent
-from goalgraph.rules import commands
+from goalgraph.rules import approvals, commands
 from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused, ThreadBusy
 from goalgraph.rules.goal import is_open
 from goalgraph.runtime.attach import refuse_other_workspace
+from goalgraph.runtime.control import RunControl
 from goalgraph.runtime.options import GraphOptions
-from goalgraph.runtime.run import Run, RunControl, ThreadRef
+from goalgraph.runtime.run import Run, ThreadRef
 from goalgraph.store.checkpointer import ThreadedSaver, checkpointer_on
 from goalgraph.store.journal import Journal
 from goalgraph.store.opening import open_database
@@ -72,6 +74,7 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
     redact = options.redactor(workspace=journal.workspace if journal else options.settings().workspace or os.getcwd())
     if isinstance(given, Command):
         given = checked_command(given, redact)
+    given, question_id = (given, None) if namespace else _without_question_id(given)
     if checkpointer and not namespace:
         given = _with_somewhere_to_go(given, checkpointer, options, config)
     if given is not None and not isinstance(given, Command):
@@ -79,13 +82,21 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
 
     lease = database.take_lease(thread.lease_name)
     if not lease:
+        if journal:
+            journal.refuse_unless_waiting(question_id)
         return Launch(_forwarded(given, journal, thread, options), {}, {}, keywords | {"durability": None}, None)
     control = configurable.pop(CONTROL, None) or RunControl()
-    if control.thread_must_exist and not Journal.select(database, "thread_id = ?", thread.thread_id):
+    is_replay = bool(configurable.get("checkpoint_id"))
+    try:
+        if control.thread_must_exist and not Journal.select(database, "thread_id = ?", thread.thread_id):
+            raise Refused(f"Thread {thread.thread_id} was deleted.")
+        if journal and not is_replay:
+            journal.refuse_unless_waiting(question_id)
+    except BaseException:
         lease.release()
-        raise Refused(f"Thread {thread.thread_id} was deleted.")
+        raise
     run = Run(options, database, thread, lease, control)
-    run.is_replay = bool(configurable.get("checkpoint_id"))
+    run.is_replay, run.question_id = is_replay, question_id
     run.wants_work = not isinstance(given, dict) or "objective" in given or is_resumed_by_parent(config)
     breakpoints = [graph.interrupt_before_nodes, graph.interrupt_after_nodes]
     run.has_breakpoints = any([*breakpoints, keywords.get("interrupt_before"), keywords.get("interrupt_after")])
@@ -93,6 +104,19 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
         # A tool call must be in a checkpoint before it runs, whatever the caller or the server would choose.
         keywords = keywords | {"durability": "sync"}
     return Launch(graph, given, config | {"recursion_limit": _NO_RECURSION_LIMIT}, keywords, run)
+
+
+def _without_question_id(given: Any) -> tuple[Any, str | None]:
+    """The input, and the id of the question that it is meant for, if it names one."""
+    if isinstance(given, Command):
+        answer, question_id = approvals.addressed(given.resume)
+        return Command(resume=answer), question_id
+    if isinstance(given, Mapping) and "question_id" in given:
+        rest = {name: value for name, value in given.items() if name != "question_id"}
+        if given["question_id"] is not None and rest.get("objective"):
+            raise Refused("question_id goes with an answer in `messages`, not with `objective`.")
+        return rest, approvals.checked_id(given["question_id"])
+    return given, None
 
 
 def _thread_ref(thread_id: str, namespace: str, checkpointer: object, options: GraphOptions) -> ThreadRef:

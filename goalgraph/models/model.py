@@ -50,6 +50,8 @@ class Caller:
     halt: Halt
     back_off: Callable[[float, str], None]
     on_text: Callable[[str], None] = lambda _: None
+    on_abandoned: Callable[[], None] = lambda: None
+    """Hears that whatever text has been streamed so far will not be the reply."""
     share: float = 1
     on_pictures: Callable[[set[int]], None] = lambda _: None
     """Hears which pictures were in the request that was answered."""
@@ -104,6 +106,7 @@ class Model:
         history, tools_text = repaired(messages), to_json(tools)
         cut_off_at = 0
         while True:
+            caller.on_abandoned()
             fitted = fit(self._sight.shown(history), self.room(tools))
             if fitted is None:
                 advice = "Shorten the goal, or use a model with a larger window"
@@ -181,9 +184,12 @@ class Model:
         message_id = new_id()
         trace = ModelRun(self.role, self.provider, message_id, prompt.messages, tools)
 
+        has_failed = False
+
         def on_text(text: str) -> None:
-            caller.on_text(text)
-            trace.add_text(text)
+            if not has_failed:  # an abandoned request may still deliver some
+                caller.on_text(text)
+                trace.add_text(text)
 
         cap = reservation.reply if caller.meter.is_limited or self._is_always_capped else None
         request = Request(prompt.messages, tools, prompt.encoded, encoded_tools, cap, on_text, trace.has_token_listener)
@@ -191,12 +197,14 @@ class Model:
         try:
             reply = self._wait_for(sending, request, caller.halt)
         except (Halted, Fault, KeyboardInterrupt) as failure:
+            has_failed = True
             if not sending.done():
                 request.connection.abandon()
                 caller.meter.give_up(reservation)
             if isinstance(failure, Fault):
                 failure.cause = self._redact(failure.cause)
             trace.fail(failure)
+            caller.on_abandoned()
             raise
         message = tidied(self._reasoning.marked(reply, prompt, reservation.reply), message_id, self._redact)
         if reply.receipt and reply.receipt.output_tokens == (cap or self.provider.max_reply):

@@ -9,8 +9,9 @@ from goalgraph.runtime.step import Step
 
 def ask(step: Step) -> None:
     position = step.position
-    if position["at"] != "parked":
+    if position["at"] != "parked" or not step.question:
         return
-    answer = interrupt(position["value"] if "value" in position else as_interrupt(position["question"]))
+    answer = interrupt(position["value"] if "value" in position else as_interrupt(step.question))
     read_inbox(step)
     receive_answer(step, answer)
+    step.run.question_id = None

@@ -34,6 +34,7 @@ def _take_input(step: Step, unread: Sequence[BaseMessage]) -> None:
         set_goal(step, goal)
     for message in unread:
         receive(step, message)
+    step.run.question_id = None
 
 
 def _made_up_results(step: Step) -> list[BaseMessage]:

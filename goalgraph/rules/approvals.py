@@ -12,12 +12,34 @@ _TYPES = ("approve", "edit", "reject", "respond")
 
 def as_interrupt(question: Question) -> dict[str, Any]:
     """The value of the interrupt that asks this question."""
-    value: dict[str, Any] = {name: question[name] for name in ("question", "options", "kind")}
+    value: dict[str, Any] = {name: question[name] for name in ("id", "question", "options", "kind")}
+    if "preview" in question:
+        value["preview"] = question["preview"]
     if "action" in question:
         action = question["action"]
         value["action_requests"] = [{**action, "description": question["question"]}]
         value["review_configs"] = [{"action_name": action["name"], "allowed_decisions": _allowed(question)}]
     return value
+
+
+def addressed(answer: Any) -> tuple[Any, str | None]:
+    """An answer, and the id of the question that it is for, if it is `{"question_id": …, "answer": …}`.
+
+    `decisions` may stand in place of `answer`.
+    """
+    if not (isinstance(answer, Mapping) and "question_id" in answer):
+        return answer, None
+    if answer.keys() == {"question_id", "answer"}:
+        return answer["answer"], checked_id(answer["question_id"])
+    if answer.keys() == {"question_id", "decisions"}:
+        return {"decisions": answer["decisions"]}, checked_id(answer["question_id"])
+    return answer, None  # the user's own tool may ask for any value
+
+
+def checked_id(question_id: object) -> str | None:
+    if question_id is not None and not isinstance(question_id, str):
+        raise Refused("question_id must be the `id` of the question that is answered.")
+    return question_id
 
 
 def has_decisions(answer: object) -> bool:

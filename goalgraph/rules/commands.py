@@ -20,7 +20,10 @@ _A_TYPO = 0.8
 
 
 class Order(NamedTuple):
-    """One thing that the user said: a command's name, `set` for a new goal, or `say` for a plain message."""
+    """One thing that the user said: a command's name, `set` for a new goal, or `say` for a plain message.
+
+    In the inbox, `cancel` stands for a `pause` of a run that has no open goal.
+    """
 
     verb: str
     text: str = ""

@@ -1,5 +1,6 @@
 """When a question may park the goal, how each kind is worded, and what an answer means."""
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -7,17 +8,22 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Decision, Effect, Goal, Option, is_decided_by_check, open_items
+from goalgraph.rules.permissions import explain_rule
+from goalgraph.rules.previews import Preview, of_command, show_preview
 from goalgraph.rules.text import clip, one_line
 
 MAX_OPTIONS = 4
 OWN_TURN = "worker"
 """Stands for a call where the thing to approve is a whole turn of the user's own worker."""
 
-_APPROVE = Option(label="approve", description="Go ahead")
-_DENY = Option(label="deny", description="Do not run it")
-_RESOLVED = Option(label="resolved", description="I have checked what the lost calls did")
+_CHECKED = "I have checked what the lost calls did"
+_HEADINGS = {"command": "Run this command?", "diff": "Change {path}?", "arguments": "Call {tool} with these arguments?"}
 _SYNONYMS = {"approved": "approve", "yes": "approve", "y": "approve", "ok": "approve", "no": "deny", "n": "deny"}
+
+
+Kind = Literal["judge", "worker", "review", "call", "check", "effects", "tool"]
 
 
 class Action(TypedDict):
@@ -30,13 +36,19 @@ class Action(TypedDict):
 class Question(TypedDict):
     """What a thread is parked on. `tool` is an interrupt of the user's own tool or worker."""
 
-    kind: Literal["judge", "worker", "review", "call", "check", "effects", "tool"]
+    id: str
+    """New each time that something is asked. It is blank until the thread parks."""
+    kind: Kind
     question: str
     options: list[Option]
     subject: str
     """What an approval is for."""
     action: NotRequired[Action]
     """What would run if it were approved."""
+    preview: NotRequired[Preview]
+    """The same, for a person to read. `question` ends with it."""
+    rule: NotRequired[str]
+    """The `allow` rule that the option `always` adds."""
 
 
 class Approval(TypedDict):
@@ -51,6 +63,32 @@ class Approval(TypedDict):
 def is_from_a_model(question: Question | None) -> bool:
     """Whether a model asked this question, not the runtime, which asks for an approval again whenever it needs one."""
     return question is not None and question["kind"] in ("judge", "worker")
+
+
+def with_an_id(question: Question) -> Question:
+    """Formats up to 3 stored none, so there it follows from the content."""
+    if question.get("id"):
+        return question
+    content = json.dumps([question["kind"], question["question"], question["subject"]])
+    return question | {"id": hashlib.sha256(content.encode()).hexdigest()[:10]}
+
+
+def refuse_unless_waiting(question_id: str, goal: Goal | None, question: Question | None) -> None:
+    """`question_id` names the question that the user saw when they wrote. It is blank if they saw none."""
+    is_set_aside = goal is not None and goal["status"] in ("paused", "capped")
+    if not question_id:
+        if question and not is_set_aside:
+            raise Refused("A question has come up since you began this message, so it was not sent. Read that first.")
+    elif not question or question["id"] != question_id:
+        raise Refused("That question is no longer waiting, so this answer was not used.")
+    elif is_set_aside and not is_from_a_model(question):
+        raise Refused("The goal is stopped. Resume it, and the question is asked again.")
+
+
+def heading_of(question: Question) -> str:
+    """Its text without the preview, for a surface that draws that itself."""
+    shown = show_preview(question["preview"]) if "preview" in question else ""
+    return question["question"].removesuffix(shown).rstrip()
 
 
 def subject_of(call_id: str, unknown: Sequence[str]) -> str:
@@ -77,18 +115,18 @@ def with_choice(goal: Goal, reply: str) -> Goal:
 
 
 def from_model(kind: Literal["judge", "worker"], text: str, options: Sequence[tuple[str, str]]) -> Question:
-    choices = [Option(label=label, description=description) for label, description in options if label.strip()]
-    return Question(kind=kind, question=text.strip(), options=choices, subject="")
+    choices = [(label, _with_its_effect(label, description)) for label, description in options if label.strip()]
+    return _question(kind, text.strip(), choices)
 
 
 def about_a_contradiction(goal: Goal, claim: str, finding: str, judges: Question | None) -> Question:
     """With the judge's own question and options, if it has any."""
     waivers = [
-        Option(label=f"waive {number}", description=f"Drop: {one_line(item['text'])}")
+        (f"waive {number}", f"Drop: {one_line(item['text'])}")
         for number, item in open_items(goal)
         if is_decided_by_check(item)
     ]
-    options = [*waivers[: MAX_OPTIONS - 1], Option(label="go on", description="The task and the tests both stand")]
+    options = [*waivers[: MAX_OPTIONS - 1], ("go on", "The task and the tests both stand, and the worker tries again")]
     lines = [
         f"The worker says that the tests contradict the task: {clip(claim, 2_000)}",
         f"The judge says: {clip(finding, 2_000)}",
@@ -96,41 +134,57 @@ def about_a_contradiction(goal: Goal, claim: str, finding: str, judges: Question
     ]
     if goal["protect"]:
         lines.append("To let a protected file change, first send: /goal waive PATH")
-    offered = judges["options"] if judges else []
-    return Question(kind="judge", question="\n".join(lines), options=offered or options, subject="")
+    question = _question("judge", "\n".join(lines), options)
+    return question | {"options": judges["options"]} if judges and judges["options"] else question
 
 
 def about_spec(spec: str) -> Question:
     text = f"Approve this spec, or say what to correct.\n\n{spec}"
-    return Question(kind="review", question=text, options=[_APPROVE], subject="")
+    return _question("review", text, [("approve", "Start the work, by this spec")])
 
 
 def about_check(command: str) -> Question:
-    text = f"The spec proposes this check, to be run at every judgment:\n{command}"
     action = Action(name="check", args={"command": command})
-    return Question(kind="check", question=text, options=[_APPROVE, _DENY], subject=command, action=action)
+    preview = of_command(action["args"])
+    text = f"The spec proposes this check, to be run at every judgment:\n{show_preview(preview)}"
+    options = [
+        ("approve", "Run it now and at every judgment, without asking again"),
+        ("deny", "Never run it; the judge decides its item"),
+    ]
+    return _question("check", text, options) | {"subject": command, "action": action, "preview": preview}
 
 
-def about_call(subject: str, tool: str, arguments: Mapping[str, Any], unknown: Sequence[Effect]) -> Question:
-    text, options = f"Allow this call?\n{_show_call(tool, arguments)}", [_APPROVE, _DENY]
+def about_call(subject: str, action: Action, preview: Preview, rule: str | None, unknown: Sequence[Effect]) -> Question:
+    """`rule` is the one that would allow such calls, if there is a narrow one."""
+    heading = _HEADINGS[preview["kind"]].format(path=preview.get("path"), tool=action["name"])
+    denial = "Do not run it; the worker is told, and goes on"
+    if subject.startswith(f"{OWN_TURN}|"):
+        heading, denial = "Let your own worker take a turn?", "Do not run it, and stop here"
+    text, options = f"{heading}\n{show_preview(preview)}", [("approve", "Run it, this once"), ("deny", denial)]
+    question = _question("call", text, options)
     if unknown:
-        text, options = f"{_show_lost(unknown)}\n{text}", [*options, _RESOLVED]
-    action = Action(name=tool, args=dict(arguments))
-    return Question(kind="call", question=text, options=options, subject=subject, action=action)
+        options[0] = ("approve", "Run it, this once; the lost calls stay unknown, so the next call asks too")
+        options.append(("resolved", f"{_CHECKED}: stop asking about them, and run the waiting call now"))
+        question = _question("call", f"{_show_lost(unknown)}\n{text}", options)
+    elif rule:
+        options.append(("always", f"Run it, and in this thread allow {explain_rule(rule)}. Adds the rule: {rule}"))
+        question = _question("call", text, options) | {"rule": rule}
+    return question | {"subject": subject, "action": action, "preview": preview}
 
 
 def about_own_interrupt(value: object) -> Question:
     """One from LangChain's approval middleware is worded like our own approvals."""
     requests = value.get("action_requests") if isinstance(value, Mapping) else None
     if not isinstance(requests, list) or not all(isinstance(it, Mapping) for it in requests):
-        return Question(kind="tool", question=str(value), options=[], subject="")
+        return _question("tool", str(value), [])
     calls = [_show_call(request.get("name", ""), request.get("args", {})) for request in requests]
-    return Question(kind="tool", question="\n".join(["Allow this?", *calls]), options=[_APPROVE, _DENY], subject="")
+    options = [("approve", "Run all that is listed, this once"), ("deny", "Run none of it; your agent is told")]
+    return _question("tool", "\n".join(["Allow this?", *calls]), options)
 
 
 def about_effects(unknown: Sequence[Effect]) -> Question:
     text = f"{_show_lost(unknown)}\nAll else is proven. Check what they did, then answer `resolved`."
-    return Question(kind="effects", question=text, options=[_RESOLVED], subject="")
+    return _question("effects", text, [("resolved", f"{_CHECKED}: judge the work again, which can end the goal")])
 
 
 def expand(question: Question, answer: str) -> str:
@@ -158,7 +212,20 @@ def waived_item(answer: str) -> str | None:
     return match[1] if match else None
 
 
+def _question(kind: Kind, text: str, options: Sequence[tuple[str, str]]) -> Question:
+    choices = [Option(label=label, description=description) for label, description in options]
+    return Question(id="", kind=kind, question=text, options=choices, subject="")
+
+
+def _with_its_effect(label: str, description: str) -> str:
+    """A model's option is only words to the worker, unless it waives an item."""
+    number = waived_item(label)
+    return f"Drop item {number} from what is required. {description}".strip() if number else description
+
+
 def _show_call(tool: str, arguments: Mapping[str, Any]) -> str:
+    if isinstance(arguments, Mapping) and list(arguments) == ["command"]:
+        return f"{tool}: {arguments['command']}"
     return f"{tool} {json.dumps(arguments, ensure_ascii=False, default=str)}"
 
 

@@ -1,12 +1,11 @@
 """One run of a thread, from taking its lease to giving it back."""
 
 import shutil
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, TypedDict
 
 from goalgraph.halt import Halt
@@ -20,6 +19,8 @@ from goalgraph.rules.tamper import Change
 from goalgraph.rules.thread import Thread, new_thread
 from goalgraph.runtime.account import Account, Clock
 from goalgraph.runtime.attach import attach, recover
+from goalgraph.runtime.control import Event, RunControl
+from goalgraph.runtime.live import LiveWriter, entry_for
 from goalgraph.runtime.notify import notify
 from goalgraph.runtime.options import GraphOptions
 from goalgraph.runtime.roles import Roles
@@ -38,20 +39,8 @@ from goalgraph.workspace.jobs import Jobs
 from goalgraph.workspace.sandbox import temp_folder
 from goalgraph.workspace.scratch import Scratch
 
-Event = dict[str, Any]
-
 CURRENT_RUN: ContextVar["Run"] = ContextVar("run")
 """Not in the config, which a server streams as JSON."""
-
-
-@dataclass
-class RunControl:
-    """How goalgraph's own surfaces follow and cancel a run."""
-
-    listener: Callable[[Event], None] = lambda _: None
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    thread_must_exist: bool = False
-    """So that a command which races `delete` does not make the thread anew."""
 
 
 class ThreadRef(NamedTuple):
@@ -84,6 +73,7 @@ class Run:
     journal: Journal
     settings: Settings
     watch: Watch
+    live: LiveWriter
     history: History
     jobs: Jobs
 
@@ -107,6 +97,8 @@ class Run:
         self.is_attached = self.is_replay = self.has_breakpoints = False
         self.wants_work = False
         """False while the run's input has been only commands such as `status`."""
+        self.question_id: str | None = None
+        """The question that the run's input is meant for, until that input is taken."""
         self.write_event: Callable[[Event], None] = lambda _: None
         self.latest: tuple[Goal | None, Thread] | None = None
         self._database = database
@@ -121,11 +113,13 @@ class Run:
     def attach(self, thread: Thread | None) -> Thread:
         key = thread["key"] if thread else None
         self.journal, self.settings = attach(self._database, self.options, key, *self._thread_ref)
+        self._allow(self.journal.allowed.read())
         self.redact = self.options.redactor(self.settings, self.journal.workspace)
         self.folder = thread_folder(self.settings, self.journal.key)
         self.history = History(self.journal.workspace, self.journal.details["git_dirs"], self.folder)
         self.jobs = Jobs(self.folder)
-        self.watch = Watch(self.journal, self._lease, self.control.cancelled)
+        self.live = LiveWriter(self.journal.live, self.redact)
+        self.watch = Watch(self.journal, self._lease, self.control.cancelled, self.live.flush)
         self.is_attached = True
         self.journal.failure_note.clear()
         self.journal.discard(thread["taken"] if thread else ())
@@ -160,6 +154,13 @@ class Run:
         self.refinement.abandon()
         self.baseline.abandon()
 
+    def always_allow(self, rule: str) -> None:
+        self.journal.allowed.add(rule)
+        self._allow([rule])
+
+    def _allow(self, rules: Sequence[str]) -> None:
+        self.settings = replace(self.settings, allow=(*self.settings.allow, *rules))
+
     def resolve_unknown_effects(self) -> None:
         self.journal.discard(list(self.unknown))
         self.unknown = {}
@@ -184,7 +185,12 @@ class Run:
             stop.sleep(seconds)
             return clock.start()
 
-        return Caller(meter, stop, back_off)
+        caller = Caller(meter, stop, back_off)
+        return caller if halt else replace(caller, on_abandoned=self._abandon_text)
+
+    def _abandon_text(self) -> None:
+        if self.live.drop_text():
+            self.emit("text_reset")
 
     def inspecting_context(self, role: str, goal: Goal, halt: Halt, scratch: Scratch) -> ToolContext:
         rules = self.history.baseline(goal).ignore_rules
@@ -209,10 +215,22 @@ class Run:
 
     def emit(self, kind: str, **fields: Any) -> None:
         event = {"type": kind, "thread_id": self.thread_id, **fields}
+        self._show_to_other_processes(event)
         self.control.listener(event)
         self.write_event(event)
 
+    def _show_to_other_processes(self, event: Event) -> None:
+        if event["type"] == "text":
+            self.live.add_text(event["text"])
+        elif entry := entry_for(event, self.redact):
+            self.journal.transcript.append(entry)
+            self.live.set_doing(entry["text"])
+        else:
+            self.live.set_doing("")
+
     def record(self, entry: Entry) -> None:
+        if entry["kind"] == "assistant":
+            self.live.drop_text()
         if self.journal.transcript.append(entry):
             self.emit("entry", entry=entry)
 
@@ -254,6 +272,7 @@ class Run:
     def _wind_down(self, cleanup: ExitStack, goal: Goal | None) -> None:
         self.abandon_side_work()
         self.watch.close()
+        self.live.close()
         if self._roles:
             self._roles.close()
         for job in self.jobs.all():

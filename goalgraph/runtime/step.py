@@ -12,7 +12,7 @@ from goalgraph.prompts import render
 from goalgraph.rules.describe import show_question
 from goalgraph.rules.goal import Goal, Limit, is_open, open_items
 from goalgraph.rules.position import Activity, Judging, Parked, Position, activity_of, question_of, resting, working
-from goalgraph.rules.questions import Question, with_choice
+from goalgraph.rules.questions import Question, with_an_id, with_choice
 from goalgraph.rules.text import clip
 from goalgraph.rules.thread import new_thread
 from goalgraph.rules.turn import Turn, interjected, new_turn
@@ -72,7 +72,8 @@ class Step:
 
     @property
     def question(self) -> Question | None:
-        return question_of(self.position)
+        question = question_of(self.position)
+        return question and with_an_id(question)
 
     @property
     def turn(self) -> Turn:
@@ -88,6 +89,7 @@ class Step:
 
     def park(self, question: Question, value: Any = None) -> None:
         """`value` is what the user's own code passed to `interrupt`."""
+        question = question | {"id": new_id()}
         parked = Parked(at="parked", question=question, asked_at=time.time(), then=self.activity)
         if question["kind"] == "tool":
             parked["value"] = value
@@ -147,8 +149,14 @@ class Step:
         """To the user, who may see nothing but the messages. No model reads it."""
         self.add(AIMessage(self.run.redact(text), id=message_id), kind, "control")
 
+    def result_entry(self, call: Call, result: Result) -> Entry:
+        entry = Entry(id=call.record_id, kind="result", text=result.text, failed=result.failed)
+        if result.pictures:
+            entry["pictures"] = self.run.journal.pictures.keep(result.pictures)
+        return entry
+
     def add_result(self, call: Call, result: Result) -> None:
-        self.run.record(Entry(id=call.record_id, kind="result", text=result.text, failed=result.failed))
+        self.run.record(self.result_entry(call, result))
         content: Any = result.text
         if result.pictures:
             content = [{"type": "text", "text": result.text}, *result.pictures]

@@ -1,12 +1,13 @@
 """The thread that halts a step from outside: for a command in the inbox, a cancellation or `max_time`."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from goalgraph.halt import Halt
 from goalgraph.rules.commands import with_orders
 from goalgraph.rules.goal import Goal, is_live
 from goalgraph.runtime.account import Account
+from goalgraph.runtime.control import Cancellation
 from goalgraph.store.database import Lease
 from goalgraph.store.journal import Journal
 
@@ -14,13 +15,14 @@ _ROUND_SECONDS = 0.1
 
 
 class Watch:
-    def __init__(self, journal: Journal, lease: Lease, cancelled: threading.Event) -> None:
+    def __init__(self, journal: Journal, lease: Lease, cancelled: Cancellation, each_round: Callable[[], None]) -> None:
         self.halt = Halt()
         self.has_message = False
         self.failure: Exception | None = None
         self._journal = journal
         self._lease = lease
         self._cancelled = cancelled
+        self._each_round = each_round
         self._followed: tuple[Goal | None, Sequence[str], Account | None] = (None, (), None)
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -45,6 +47,7 @@ class Watch:
         while not self._closed.wait(_ROUND_SECONDS):
             with self._lock:
                 try:
+                    self._each_round()
                     must_halt = self._must_halt()
                 except Exception as failure:
                     self.failure, must_halt = failure, True
@@ -54,7 +57,10 @@ class Watch:
     def _must_halt(self) -> bool:
         goal, taken, account = self._followed
         self._lease.confirm()
-        orders = [item.order for item in self._journal.inbox() if item.id not in taken]
+        items = [item for item in self._journal.inbox() if item.id not in taken]
+        for item in items:
+            self._cancelled.hear(item)
+        orders = [item.order for item in items]
         self.has_message = any(order.verb == "say" for order in orders)
         if self._cancelled.is_set() or any(order.verb == "set" for order in orders):
             return True

@@ -9,13 +9,16 @@ from goalgraph.rules import commands
 from goalgraph.rules.commands import Order, with_orders
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Limits, is_live, is_open, stopped
-from goalgraph.rules.questions import Question
+from goalgraph.rules.questions import Question, refuse_unless_waiting, with_an_id
 from goalgraph.rules.text import storable
 from goalgraph.rules.upgrade import upgrade_goal
 from goalgraph.rules.worktree import Worktree
+from goalgraph.store.allowed import AllowedRules
 from goalgraph.store.database import Database, folder_of, to_json
 from goalgraph.store.failure_note import FailureNote
 from goalgraph.store.ledger import Ledger
+from goalgraph.store.live import LiveFile
+from goalgraph.store.pictures import Pictures
 from goalgraph.store.transcript import Transcript, new_id
 
 _TABLES = ("threads", "goals", "inbox", "entries", "intents", "clocks", "ledger")
@@ -73,7 +76,20 @@ class Journal:
         """The folder that the user named."""
         self.details = details
         self.transcript = Transcript(database, key)
-        self.failure_note = FailureNote(folder_of(database.home, key))
+        self._folder = folder_of(database.home, key)
+        self.failure_note = FailureNote(self._folder)
+
+    @property
+    def allowed(self) -> AllowedRules:
+        return AllowedRules(self._folder)
+
+    @property
+    def live(self) -> LiveFile:
+        return LiveFile(self._folder)
+
+    @property
+    def pictures(self) -> Pictures:
+        return Pictures(self._folder)
 
     @property
     def workspace(self) -> str:
@@ -98,7 +114,7 @@ class Journal:
     def overview(cls, database: Database) -> list[tuple["Journal", View]]:
         """Every thread, in three queries; only those that may have moved on since they published need more."""
         records = database.execute(f"SELECT thread.key, record, question FROM {_THREADS_WITH_GOALS}")
-        published = {key: (_goal_in(goal), json.loads(it or "null")) for key, goal, it in records}
+        published = {key: (_goal_in(goal), _question_in(it)) for key, goal, it in records}
         with_news = {key for (key,) in database.execute("SELECT DISTINCT key FROM journal_inbox")}
 
         def view_of(journal: Journal) -> View:
@@ -107,6 +123,12 @@ class Journal:
             return View(goal, question, running=False) if is_at_rest else journal.view()
 
         return [(journal, view_of(journal)) for journal in cls.select(database)]
+
+    def reloaded(self) -> "Journal":
+        """With the details that are stored now."""
+        for journal in self.select(self.database, "key = ?", self.key):
+            return journal
+        raise Refused(f"Thread {self.thread_id} was deleted.")
 
     def save(self) -> None:
         self.database.execute(
@@ -162,11 +184,14 @@ class Journal:
             self.publish(goal, None)
             return True
 
-    def post(self, order: Order) -> str:
+    def post(self, order: Order, question_id: str | None = None) -> str:
         """Leave an order for the thread's runner, present or future. Raises Refused if it could not be applied."""
         item_id = new_id()
         with self.database.transaction(durable=True):
             self._lock_row()
+            self.refuse_unless_waiting(question_id)
+            if order.verb == "pause" and self.is_running() and not is_open(self.view().goal):
+                order = Order("cancel")
             if order.verb in commands.CONTROLS:
                 goal = commands.apply(order, self.view().goal)
                 if order.verb == "budget":
@@ -174,6 +199,15 @@ class Journal:
             sql = "INSERT INTO journal_inbox VALUES (?, ?, ?, ?)"
             self.database.execute(sql, item_id, self.key, to_json(order), time.time())
         return item_id
+
+    def refuse_unless_waiting(self, question_id: str | None) -> None:
+        """None asks for no such care. A message in the inbox may have answered the question already."""
+        if question_id is None:
+            return
+        goal, question = self.published()
+        orders = [item.order for item in self.inbox()]
+        is_overtaken = any(order.verb in ("say", "set", "edit", "clear") for order in orders)
+        refuse_unless_waiting(question_id, goal and with_orders(goal, orders), None if is_overtaken else question)
 
     def refuse_unenforceable(self, limits: Limits) -> None:
         for name, reason in self.details["unenforceable"].items():
@@ -194,7 +228,7 @@ class Journal:
             f"SELECT record, question FROM {_THREADS_WITH_GOALS} WHERE thread.key = ?", self.key
         )
         record, question = rows[0] if rows else (None, None)
-        return _goal_in(record), json.loads(question or "null")
+        return _goal_in(record), _question_in(question)
 
     def view(self) -> View:
         """The thread as it is now: the last published record, corrected by the lease, the ledger and the inbox."""
@@ -221,6 +255,11 @@ class Journal:
         if current := self.view().goal:
             goals[current["id"]] = current
         return sorted(goals.values(), key=lambda goal: goal["created_at"])
+
+
+def _question_in(record: str | None) -> Question | None:
+    question = json.loads(record or "null")
+    return with_an_id(question) if question else None
 
 
 def _goal_in(record: str | None) -> Goal | None:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
@@ -21,8 +22,13 @@ Kind = Literal[
     "ended",
     "refusal",
     "broken",
+    "check_run",
+    "judge_look",
 ]
-"""`refusal` answers a command that was not accepted; `broken` is a failure that no goal's status shows."""
+"""`refusal` answers a command that was not accepted; `broken` is a failure that no goal's status shows.
+
+`check_run` and `judge_look` are written as each begins, for people only.
+"""
 
 _PAGE = 200
 
@@ -42,6 +48,10 @@ class Entry(TypedDict):
     """An assistant's calls. Each result has its call's id."""
     failed: NotRequired[bool]
     goal_id: NotRequired[str]
+    at: NotRequired[float]
+    """In seconds since the epoch. Formats up to 3 stored none."""
+    pictures: NotRequired[list[str]]
+    """The ids of a result's pictures."""
 
 
 class Intent(NamedTuple):
@@ -61,7 +71,8 @@ class Transcript:
         self._key = key
 
     def append(self, entry: Entry) -> bool:
-        """False if it is there already, from a step that ran again after a crash."""
+        """The entry gets its time. False if it is there already, from a step that ran again after a crash."""
+        entry.setdefault("at", round(time.time(), 3))
         body = {name: value for name, value in entry.items() if name not in ("id", "kind")}
         sql = """INSERT INTO journal_entries (key, id, kind, body) VALUES (?, ?, ?, ?)
                  ON CONFLICT DO NOTHING RETURNING seq"""

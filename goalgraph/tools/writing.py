@@ -16,7 +16,7 @@ from goalgraph.tools.editing.replacing import Draft
 from goalgraph.tools.editing.text_file import STRAY_BYTE, TextFile, text_file
 from goalgraph.tools.reading import encoding_note, load
 from goalgraph.tools.seen import Seen, SeenFiles
-from goalgraph.tools.tool import ToolContext, tool
+from goalgraph.tools.tool import Tool, ToolContext, tool
 from goalgraph.workspace.files import Text, draft_of, file_digest, inside, write_atomically
 
 # Told only of a "path", a weak model invents an absolute one.
@@ -102,17 +102,8 @@ def edit(
     data = load(file, path)
     files = SeenFiles(context)
     seen = files.of(file, data)
-    text = text_file(data, seen.encoding)
-    if not text or not text.gives_back(data):
-        raise Refused(f"{path} is not text that can be edited without changing other bytes. Use a command.")
-    draft = Draft(path, text.content, context.redact)
-    for number, it in enumerate(edits, 1):
-        try:
-            draft.replace(it.old, it.new, everywhere=replace_all if it.replace_all is None else it.replace_all)
-            text.encode(it.new, path)
-        except Refused as refusal:
-            which = f"Edit {number} of {len(edits)} failed, so none was made. " if len(edits) > 1 else ""
-            raise Refused(f"{which}{refusal}") from None
+    text = _editable(data, seen, path)
+    draft = _drafted(context, path, text, edits, replace_all)
     if draft.content == text.content:
         return f"{path} is unchanged: the new text is the same as the old. Only a command changes line ends."
     edited = text.encode(draft.content, path)
@@ -124,6 +115,25 @@ def edit(
     return f"Edited {path}{places}:\n{changes}{guess}"
 
 
+def _editable(data: bytes, seen: Seen, path: str) -> TextFile:
+    text = text_file(data, seen.encoding)
+    if not text or not text.gives_back(data):
+        raise Refused(f"{path} is not text that can be edited without changing other bytes. Use a command.")
+    return text
+
+
+def _drafted(context: ToolContext, path: str, text: TextFile, edits: Sequence[_Edit], replace_all: bool) -> Draft:
+    draft = Draft(path, text.content, context.redact)
+    for number, it in enumerate(edits, 1):
+        try:
+            draft.replace(it.old, it.new, everywhere=replace_all if it.replace_all is None else it.replace_all)
+            text.encode(it.new, path)
+        except Refused as refusal:
+            which = f"Edit {number} of {len(edits)} failed, so none was made. " if len(edits) > 1 else ""
+            raise Refused(f"{which}{refusal}") from None
+    return draft
+
+
 def _edits_given(old: str | None, new: str | None, edits: Sequence[_Edit]) -> Sequence[_Edit]:
     """Some models fill in every argument, so empty ones beside the others mean nothing."""
     if edits and (old or new):
@@ -133,6 +143,23 @@ def _edits_given(old: str | None, new: str | None, edits: Sequence[_Edit]) -> Se
     if old is None or new is None:
         raise Refused(f"`{'old' if old is None else 'new'}` is missing. Call it as edit(path, old, new).")
     return [_Edit(old=old, new=new)]
+
+
+def foresee(context: ToolContext, writer: Tool, arguments: Mapping[str, Any]) -> tuple[str | None, str]:
+    """A file's text before this `write` or `edit`, if it exists, and after it. Raises Refused if that is not known."""
+    given = dict(writer.parse(arguments))
+    path, file = given["path"], inside(context.root, given["path"])
+    if writer is write and not file.exists():
+        return None, given["content"]
+    data = load(file, path)
+    seen = SeenFiles(context).of(file, data)
+    if writer is edit:
+        text, edits = _editable(data, seen, path), _edits_given(given["old"], given["new"], given["edits"])
+        return text.content, _drafted(context, path, text, edits, given["replace_all"]).content
+    old = text_file(data, seen.encoding) if data else TextFile()
+    if not old:
+        raise Refused(f"{path} is a binary file, and all of it would be replaced.")
+    return old.content, with_line_ends_of(old.content, given["content"])
 
 
 def target_digest(root: str, arguments: Mapping[str, Any]) -> str:

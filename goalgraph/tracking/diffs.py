@@ -7,7 +7,7 @@ from goalgraph.halt import Halt
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, is_open
 from goalgraph.rules.tamper import Change
-from goalgraph.rules.text import one_line, some, storable
+from goalgraph.rules.text import count, one_line, some, storable
 from goalgraph.tracking.authors import Label
 from goalgraph.tracking.contents import differences
 from goalgraph.tracking.history import History
@@ -16,10 +16,10 @@ from goalgraph.tracking.snapshots import Snapshot
 from goalgraph.workspace.place import WorkspaceGone
 
 
-def goal_diff(history: History, goal: Goal, halt: Halt, *, binary: bool) -> bytes:
-    """An open goal's changes up to this moment; an ended one's up to its end."""
+def goal_diff(history: History, goal: Goal, halt: Halt, *, binary: bool, turn: int | None = None) -> bytes:
+    """An open goal's changes up to this moment; an ended one's up to its end. Or those of one turn, from 1."""
     snapshots = history.snapshots
-    start, end = _start_and_end(history, goal, halt)
+    start, end = _start_and_end(history, goal, halt) if turn is None else _around_turn(history, goal, turn, halt)
     changed = differences(start.contents, end.contents).keys()
     unheld = changed & (start.contents.left_out.keys() | end.contents.left_out.keys())
     private = changed & (start.contents.private | end.contents.private)
@@ -62,6 +62,29 @@ def _start_and_end(history: History, goal: Goal, halt: Halt) -> tuple[Snapshot, 
     labels = {it.commit: Label.parse(it.label) for it in log}
     own = [commit for commit, it in labels.items() if it.goal_id == goal["id"] and it.author != "rollback"]
     return start, snapshots.load(own[-1], halt)
+
+
+def _around_turn(history: History, goal: Goal, turn: int, halt: Halt) -> tuple[Snapshot, Snapshot]:
+    """A rollback is labelled with the turn that comes next, and is no part of it."""
+    next_turn = goal["turns_used"] + 1
+    if not 1 <= turn <= next_turn:
+        raise Refused(f"There is no turn {turn}: the goal has finished {count(goal['turns_used'], 'turn')}.")
+    snapshots = history.snapshots
+    log = snapshots.log(halt)
+    first = last = history.start_of(goal, log)
+    for place in range(first + 1, len(log)):
+        label = Label.parse(log[place].label)
+        if label.goal_id != goal["id"] or label.turn > turn:
+            continue
+        if label.turn < turn or label.author == "rollback":
+            first = place
+        elif first == last:
+            first = place - 1
+        last = place
+    start = snapshots.load(log[first].commit, halt)
+    if is_open(goal) and turn == next_turn:
+        return start, snapshots.aside(snapshots.latest(halt), history.contents_now(goal, halt), halt)
+    return start, snapshots.load(log[last].commit, halt)
 
 
 def _comment(reason: str, paths: Collection[str]) -> bytes:

@@ -12,11 +12,13 @@ from goalgraph.judging.refiner import wait_for_spec
 from goalgraph.models.messages import Call
 from goalgraph.rules import questions
 from goalgraph.rules.goal import Effect
+from goalgraph.rules.permissions import allows_tool
 from goalgraph.rules.position import calling, working
-from goalgraph.rules.questions import Approval, Question
+from goalgraph.rules.questions import Action, Approval, Question
 from goalgraph.runtime.attach import recover
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Intent
+from goalgraph.work.previews import preview_of, rule_for
 
 
 def take_answers(step: Step) -> tuple[Approval | None, list[Any]]:
@@ -38,9 +40,10 @@ def approval_for(
     subject = questions.subject_of(name, list(unknown))
     if given and given["subject"] == subject:
         return given
-    if is_permitted and not unknown:
+    if (is_permitted or allows_tool(step.settings.allow, call.name)) and not unknown:
         return Approval(subject=subject, type="approve")
-    _park(step, questions.about_call(subject, call.name, call.arguments, list(unknown.values())))
+    action, preview = Action(name=call.name, args=dict(call.arguments)), preview_of(step, call)
+    _park(step, questions.about_call(subject, action, preview, rule_for(step, call), list(unknown.values())))
     return None
 
 
