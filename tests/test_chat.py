@@ -6,8 +6,9 @@ import pexpect
 import pyte
 import pytest
 
-from tests.conftest import BIN, eventually, is_alive
+from tests.conftest import BIN, eventually, is_alive, put
 from tests.scripted import bash, call, met, question, say, tick
+from tests.test_steering import stalled
 
 
 class Terminal:
@@ -27,6 +28,10 @@ class Terminal:
             eventually(is_shown, 30)
         except AssertionError:
             pytest.fail("\n".join([f"Not shown: {text}", *map(str.rstrip, self.screen.display)]))
+
+    def colour_of(self, text):
+        row = max(number for number, line in enumerate(self.screen.display) if line.startswith(text))
+        return self.screen.buffer[row][0].fg
 
     def enter(self, text):
         self.process.send(f"{text}\r")
@@ -79,6 +84,13 @@ def test_ctrl_c_stops_the_turn_and_keeps_the_thread(terminal, server, workspace)
         server.requests["worker"][1].last == "Sleep a while again"
         and "Interrupted" in server.requests["worker"][1].text
     )
+    server.script(worker=[stalled("Half a thought.\n\n", "And so on "), say("Second thoughts.")])
+    terminal.enter("Think")
+    terminal.shows("And so on")
+    terminal.process.sendintr()
+    terminal.enter("Think again")
+    terminal.shows("Second thoughts.")
+    assert "Half a thought" not in "".join(terminal.screen.display)
     terminal.process.sendeof()
     terminal.shows("goalgraph chat t")
     assert terminal.process.wait() == 0
@@ -87,9 +99,54 @@ def test_ctrl_c_stops_the_turn_and_keeps_the_thread(terminal, server, workspace)
 def test_the_chat_follows_what_another_process_does(terminal, server, cli):
     server.script(worker=[bash("touch first"), bash("touch second")])
     cli("run", "From elsewhere", "--thread", "t", "--permissions", "ask", code=3)
-    for text in ("> From elsewhere", '{"command": "touch first"}', "waiting_user"):
+    for text in ("> From elsewhere", "$ touch first", "waiting_user"):
         terminal.shows(text)
     cli("answer", "t", "approve", code=3)
-    terminal.shows('{"command": "touch second"}')
+    terminal.shows("$ touch second")
     cli("pause", "t")
     terminal.shows("· paused")
+    cli("delete", "t")
+    terminal.enter("Still there?")
+    terminal.shows("Thread t was deleted.")
+
+
+def test_approvals_and_the_chats_own_commands(server, workspace, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    put(workspace, {"a.txt": "one\ntwo\n"})
+    edits = [call("edit", path="a.txt", old=old, new=new) for old, new in (("two", "2"), ("one", "1"))]
+    server.script(worker=[bash("touch first") + bash("touch unseen") + edits[0] + edits[1]], judge=[question()])
+    with contextlib.closing((terminal := Terminal("chat", "t", "--permissions", "ask", "--model", "old")).process):
+        terminal.shows("no goal")
+        terminal.enter("/goal Tidy up")
+        terminal.shows("$ touch first")
+        terminal.enter("1\r1")
+        terminal.shows("no longer waiting")
+        terminal.shows("$ touch unseen")
+        assert (workspace / "first").exists() and not (workspace / "unseen").exists()
+        terminal.enter("deny")
+        terminal.shows("Adds the rule: write:/a.txt")
+        assert (terminal.colour_of("-two"), terminal.colour_of("+2")) == ("red", "green")
+        terminal.enter("3")
+        terminal.shows("Which one?")
+        for keys, reply in (
+            ("/di\t", "> /diff"),
+            ("", "diff --git a/a.txt"),
+            ("/diff 7", "no turn 7"),
+            ("/modle new", "Did you mean /model?"),
+            ("/pause", "Did you mean /goal pause?"),
+            ("/model", "Worker: old. Judge: old."),
+            ("/model anthropic:x", "no key"),
+            ("/model new", "Worker: new. Judge: new."),
+            ("/help", "/model [ROLE] [NAME]"),
+        ):
+            terminal.process.send(keys if keys.endswith("\t") else f"{keys}\r")
+            terminal.shows(reply)
+        server.script(worker=[say("Noted.")])
+        terminal.enter("/etc/hosts is the one")
+        terminal.shows("Noted.")
+    request = server.requests["worker"][2]
+    assert (request.model, request.last, (workspace / "a.txt").read_text()) == (
+        "new",
+        "/etc/hosts is the one",
+        "1\n2\n",
+    )

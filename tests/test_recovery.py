@@ -62,7 +62,7 @@ def test_a_lost_result_is_told_and_guards_what_follows(either_database, crash, t
     eventually(lambda: not is_alive(workspace / "pid"))
 
     asked = thread.send("/goal resume")["last_question"]
-    assert "echo once" in asked and '"path": "a"' in asked
+    assert "echo once" in asked and "Change a?" in asked
     assert server.requests["worker"][-1].results[0].startswith("Result unknown")
     assert server.requests["worker"][-1].last == "1\tonce"
     assert '"path": "b"' in thread.send("approve")["last_question"]

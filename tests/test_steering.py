@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 from threading import Event
 
 import pytest
@@ -10,14 +11,22 @@ from langgraph.types import Command
 
 from goalgraph import Refused
 from goalgraph.halt import in_background
+from goalgraph.redaction import Redactor
+from goalgraph.redaction.streams import redacted_so_far
 from goalgraph.rules import permissions
 from goalgraph.rules.commands import Order
 from goalgraph.service import Service
 from tests.conftest import KEY, eventually, is_alive, put
-from tests.scripted import bash, call, failure, met, question, say, tick, unmet, write
+from tests.scripted import Reply, bash, call, failure, met, question, say, tick, unmet, write
 
 SLEEP = "echo $$ > pid.new; mv pid.new pid; exec sleep 600"
 UNTIL_GO = "touch begun; until [ -e go ]; do sleep 0.02; done"
+
+
+def stalled(*pieces):
+    """A reply that streams these, and then neither goes on nor ends."""
+    chunks = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in pieces]
+    return Reply(body=chunks, headers={"Content-Length": 10**6})
 
 
 def send(text, listener=lambda _: None, **keywords):
@@ -168,7 +177,7 @@ def test_always_is_not_offered_while_an_effect_is_unknown(thread, server, worksp
     server.script(worker=[bash(SLEEP), bash("touch a")])
     process = cli.start_goal()
     eventually((workspace / "pid").exists)
-    assert Service({}).live(thread.journal) == {"text": "", "doing": ""}
+    eventually(lambda: not Service({}).live(thread.journal)["doing"])
     thread.journal.live.write({"text": "Last words", "doing": ""})
     process.kill()
     process.wait()
@@ -269,3 +278,54 @@ def test_a_model_is_tried_and_changed(thread, server, monkeypatch):
     assert service.models_of(thread.journal)["judge_model"] == "second"
     send("/goal resume")
     assert server.requests["worker"][-1].model == "second"
+
+
+def test_a_reply_is_seen_as_it_streams_until_it_is_abandoned(thread, server):
+    service, events = Service({}), []
+    server.script(worker=[say("A first try. " * 20).but(drop=True), stalled("The key is ", KEY[:9], KEY[9:20])])
+    run = in_background(lambda: send("Go", events.append))
+    journal = eventually(lambda: service.lookup("t"))
+    eventually(lambda: service.live(journal)["text"] == "The key is ")
+    service.stop(journal)
+    run.result(30)
+    assert service.live(journal)["text"] == "" and not thread.log("assistant")
+    assert [event["type"] for event in events if event["type"].startswith("text")][-5:] == [
+        *("text_reset", "text", "text", "text", "text_reset")
+    ]
+
+
+@pytest.mark.parametrize("secret", ["correct horse battery staple", "ghp_" + "a1" * 18, "AKIA" + "QWERTYUI" * 2])
+def test_no_part_of_a_streamed_secret_is_shown(secret):
+    redact, text = Redactor(["correct horse battery staple"]), f"It is {secret} here."
+    shown = [redacted_so_far(text[:end], redact) for end in range(len(text) + 1)]
+    assert not any(secret[:4] in it for it in shown) and shown[-1] == redact(text) != text
+
+
+def test_a_thread_keeps_its_environment_and_resume_corrects_it(thread, server, workspace, monkeypatch, tmp_path):
+    usual = "/usr/bin:/bin"
+
+    def enter_shell(*folders, **variables):
+        monkeypatch.setenv("PATH", os.pathsep.join([*folders, usual]))
+        for name in ("VIRTUAL_ENV", "CC", "MY_TOKEN"):
+            monkeypatch.setenv(name, variables[name]) if name in variables else monkeypatch.delenv(name, raising=False)
+
+    def seen_after(act):
+        server.script(worker=[bash('echo "$PATH|${VIRTUAL_ENV-none}|${CC-none}" > seen')])
+        (workspace / "seen").unlink(missing_ok=True)
+        act()
+        return (workspace / "seen").read_text().strip().replace(usual, "…")
+
+    enter_shell("/one/bin", VIRTUAL_ENV="/one", MY_TOKEN="a-secret-0123456789")
+    assert seen_after(thread.run) == "/one/bin:…|/one|none"
+    enter_shell("/server/bin", VIRTUAL_ENV="/server", CC="clang")
+    assert seen_after(lambda: send("Go on")) == "/one/bin:…|/one|none"
+    served = Service({}).with_threads_own_settings()
+    assert seen_after(lambda: served.run("t", {"messages": "/goal resume"})) == "/one/bin:…|/one|none"
+    assert os.environ["VIRTUAL_ENV"] == "/server"
+    enter_shell("/tools")
+    assert seen_after(lambda: thread.send("/goal resume")) == "/one/bin:/tools:…|/one|none"
+    enter_shell("/two/bin", VIRTUAL_ENV="/two")
+    assert seen_after(lambda: thread.send("/goal resume")) == "/two/bin:/tools:…|/two|none"
+    assert "The thread's environment is updated from this shell: PATH, VIRTUAL_ENV." in thread.log("notice")
+    [stored] = tmp_path.glob("home/threads/*/environment.json")
+    assert "a-secret" not in stored.read_text()

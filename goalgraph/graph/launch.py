@@ -33,6 +33,7 @@ from goalgraph.store.journal import Journal
 from goalgraph.store.opening import open_database
 from goalgraph.store.transcript import new_id
 from goalgraph.stored_thread import StoredThread
+from goalgraph.workspace.environment import Uptake
 
 CONTROL = "__goalgraph_control"
 """The key under which goalgraph's own surfaces pass a `RunControl` in a run's config."""
@@ -80,12 +81,12 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
     if given is not None and not isinstance(given, Command):
         given = checked_input(given, redact, nested=bool(namespace))
 
+    control = configurable.pop(CONTROL, None) or RunControl()
     lease = database.take_lease(thread.lease_name)
     if not lease:
         if journal:
             journal.refuse_unless_waiting(question_id)
         return Launch(_forwarded(given, journal, thread, options), {}, {}, keywords | {"durability": None}, None)
-    control = configurable.pop(CONTROL, None) or RunControl()
     is_replay = bool(configurable.get("checkpoint_id"))
     try:
         if control.thread_must_exist and not Journal.select(database, "thread_id = ?", thread.thread_id):
@@ -97,6 +98,8 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
         raise
     run = Run(options, database, thread, lease, control)
     run.is_replay, run.question_id = is_replay, question_id
+    if control.brings_environment and not options.served:
+        run.environment_uptake = _environment_uptake(given)
     run.wants_work = not isinstance(given, dict) or "objective" in given or is_resumed_by_parent(config)
     breakpoints = [graph.interrupt_before_nodes, graph.interrupt_after_nodes]
     run.has_breakpoints = any([*breakpoints, keywords.get("interrupt_before"), keywords.get("interrupt_after")])
@@ -117,6 +120,15 @@ def _without_question_id(given: Any) -> tuple[Any, str | None]:
             raise Refused("question_id goes with an answer in `messages`, not with `objective`.")
         return rest, approvals.checked_id(given["question_id"])
     return given, None
+
+
+def _environment_uptake(given: Any) -> Uptake:
+    """A new goal takes this process's environment, and a `resume` corrects the thread's with it."""
+    if not isinstance(given, dict):
+        return "keep"
+    if "objective" in given:
+        return "replace"
+    return "correct" if any(it.text.strip() == "/goal resume" for it in given["messages"]) else "keep"
 
 
 def _thread_ref(thread_id: str, namespace: str, checkpointer: object, options: GraphOptions) -> ThreadRef:

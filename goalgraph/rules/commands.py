@@ -15,6 +15,7 @@ from goalgraph.rules.stops import revived
 from goalgraph.rules.text import one_line
 
 _NEW_GOAL = "To replace the open goal, send: /goal -- TEXT"
+_COMMAND = re.compile(r"\s*/goal(?:\s+/goal)*(?:\s+(\S+)\s*(.*?))?\s*", re.DOTALL | re.IGNORECASE)
 _A_TYPO = 0.8
 """How like a command's name a word must be to be taken as meant for it."""
 
@@ -168,9 +169,14 @@ CONTROLS = [command.name for command in _TABLE if command.change]
 _BY_WORD = {word: command for command in _TABLE for word in (command.name, *command.aliases)}
 
 
+def is_a_command(message: str) -> bool:
+    """A new goal is one too."""
+    return bool(_COMMAND.fullmatch(message))
+
+
 def parse(message: str, goal: Goal | None) -> Order:
     """Raises Refused for text that would cost the open goal, but may have been meant as a command."""
-    found = re.fullmatch(r"\s*/goal(?:\s+/goal)*(?:\s+(\S+)\s*(.*?))?\s*", message, re.DOTALL | re.IGNORECASE)
+    found = _COMMAND.fullmatch(message)
     if not found:
         return Order("say", message)
     word, rest = found[1] or "status", found[2] or ""

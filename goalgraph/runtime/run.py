@@ -35,6 +35,7 @@ from goalgraph.tools.event_loop import EventLoop
 from goalgraph.tools.tool import PlanState, ToolContext
 from goalgraph.tracking.history import History
 from goalgraph.tracking.review import Review
+from goalgraph.workspace.environment import Uptake, take_up
 from goalgraph.workspace.jobs import Jobs
 from goalgraph.workspace.sandbox import temp_folder
 from goalgraph.workspace.scratch import Scratch
@@ -99,6 +100,7 @@ class Run:
         """False while the run's input has been only commands such as `status`."""
         self.question_id: str | None = None
         """The question that the run's input is meant for, until that input is taken."""
+        self.environment_uptake: Uptake = "keep"
         self.write_event: Callable[[Event], None] = lambda _: None
         self.latest: tuple[Goal | None, Thread] | None = None
         self._database = database
@@ -130,6 +132,8 @@ class Run:
     def roles(self) -> Roles:
         """Raises Refused if the thread cannot work as it is set up."""
         if not self._roles:
+            if corrected := take_up(self.folder, self.environment_uptake, self.redact):
+                self.tell(f"The thread's environment is updated from this shell: {', '.join(corrected)}.")
             self._roles = Roles(self.options, self.settings, self.journal, self.redact, self.folder)
             self.journal.details["unenforceable"] = self._roles.unenforceable()
             if choice := self._roles.choice:  # or a key that is set later would move the thread to another provider

@@ -30,22 +30,28 @@ def checked_choice(model: str, role: str) -> dict[str, Any]:
     return parsed({name: model})
 
 
-def unenforceable_with(settings: Settings) -> dict[str, str]:
-    """The limits that these models cannot be held to. Raises Refused if one lacks its key or its package."""
+def unenforceable_with(settings: Settings, choice: Mapping[str, Any]) -> dict[str, str]:
+    """The limits that the models could then not be held to. Raises Refused if the chosen one lacks a key or package."""
     from goalgraph.models.role import Role  # slow to import
 
-    redact = Redactor(settings.secrets())
-    roles = [Role("worker", name, None, settings, redact) for name in set(models_in(settings).values()) if name]
-    return {limit: why for role in roles for limit, why in role.unenforceable().items()}
+    settings = replace(settings, **choice)
+    limits: dict[str, str] = {}
+    for name in filter(None, dict.fromkeys(models_in(settings).values())):
+        try:
+            limits |= Role("worker", name, None, settings, Redactor(settings.secrets())).unenforceable()
+        except Refused:
+            if name in choice.values():  # another role's model may be the next to be put right
+                raise
+    return limits
 
 
 def remember_model(journal: Journal, choice: Mapping[str, Any]) -> None:
     """With the rank of a flag. The caller holds the lease."""
     if journal.details["python_objects"]:
         raise Refused("This thread was built on Python objects, so only that program can change its model.")
-    settings, _ = resolve({}, journal.details["settings"])
-    unenforceable = unenforceable_with(replace(settings, **choice))
     changed = journal.reloaded()
+    settings, _ = resolve({}, changed.details["settings"])
+    unenforceable = unenforceable_with(settings, choice)
     if not settings.worker_command:
         changed.details["unenforceable"] = unenforceable
     goal = changed.view().goal

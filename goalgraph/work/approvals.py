@@ -70,6 +70,7 @@ def _park(step: Step, question: Question, value: Any = None) -> None:
 def unknown_if_abandoned(step: Step, call: Call, target: str | None = None) -> Iterator[None]:
     """Record the intent. The caller settles it with the result; a crash or a halt leaves an unknown effect."""
     step.halt.check()
+    step.run.live.set_doing("")  # the checks' first run is over by now
     transcript = step.run.journal.transcript
     effect = Effect(id=call.id, tool=call.name, arguments=call.arguments, time=time.time())
     transcript.intend(Intent(call.record_id, effect, target))
