@@ -18,6 +18,7 @@ from goalgraph.settings import ROLE_MODELS, Settings
 from goalgraph.store.journal import Journal
 from goalgraph.tools.catalog import CATALOG, Toolset, tools_for
 from goalgraph.tracking.goal_files import GoalFiles
+from goalgraph.workspace.environment import with_own_environment
 from goalgraph.workspace.hiding import Concealed, refuse_unhideable
 from goalgraph.workspace.place import WorkspaceGone, identity_of
 from goalgraph.workspace.sandbox import workers_sandbox
@@ -54,7 +55,7 @@ class Roles:
         self._toolbox: Toolbox | None = None
         self._concealed_for: str | None = None
         sandbox, self._caches = workers_sandbox(settings, root, self._git_dirs, key)
-        self.shell = Shell(sandbox)
+        self.shell = Shell(with_own_environment(sandbox, folder))
         """The worker's."""
         helper = self.shell.start()
         try:
