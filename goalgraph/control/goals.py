@@ -11,6 +11,7 @@ from goalgraph.halt import Halted
 from goalgraph.rules.errors import Refused, StorageError
 from goalgraph.rules.goal import Goal, has_check, new_goal, stopped
 from goalgraph.rules.limits import LIMITS, NO_LIMITS, show_limits, with_limits
+from goalgraph.rules.metric import with_new_metric
 from goalgraph.rules.position import Reviewing, Working, resting, working
 from goalgraph.rules.text import count, one_line, some
 from goalgraph.rules.turn import new_turn
@@ -22,7 +23,8 @@ from goalgraph.tools.web import has_web
 from goalgraph.workspace.hiding import Concealed
 from goalgraph.workspace.protecting import protecting_globs
 
-_OPTIONS_OF_A_GOAL = ("check", "hidden_check", "hide", "criterion", "protect")
+_OPTIONS_OF_A_GOAL = ("check", "hidden_check", "hide", "criterion", "protect", "minimize", "maximize", "target")
+_REFUSED = "the goal was refused"
 
 
 def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
@@ -42,6 +44,9 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
         criteria=request.get("criteria") or (),
         protect=protecting_globs(step.run.journal.workspace, request.get("protect") or ()),
     )
+    for direction in ("minimize", "maximize"):
+        if command := request.get(direction):
+            goal = with_new_metric(goal, command, direction, request.get("target"))
     if worktree := step.run.journal.details.get("worktree"):
         goal |= {"worktree": worktree["folder"], "branch": worktree["branch"]}
     if step.settings.baseline_timeout and any(map(has_check, goal["checklist"])):
@@ -54,6 +59,20 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
     step.run.get_ready(goal)
     start_servers(step)
     return goal
+
+
+def refuse_start(step: Step, refusal: Refused) -> None:
+    """End a goal that turns out to be impossible only once its workspace is ready. The next step raises."""
+    assert step.goal
+    step.goal = stopped(step.goal, "cleared", str(refusal))
+    put_away(step)
+    step.interruption = _REFUSED
+
+
+def raise_if_refused(step: Step) -> None:
+    """A step later, when the goal's end is in a checkpoint and nothing is left for `serve` to resume."""
+    if step.goal and step.state.get("interruption") == _REFUSED:
+        raise Refused(step.goal["stop_reason"])
 
 
 def start_servers(step: Step) -> None:

@@ -1,17 +1,21 @@
 """Keeping a thread's state in step with what happens outside it, and bringing it to rest."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from langchain_core.messages import BaseMessage
 
-from goalgraph.control.goals import put_away
+from goalgraph.control.goals import put_away, raise_if_refused
 from goalgraph.judging.refiner import adopt_if_landed
+from goalgraph.judging.tries import leave_at_best, note_interrupted_commands
 from goalgraph.models.messages import origin_of
 from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal, StopCause, is_live, is_open, stopped
+from goalgraph.rules.limits import LIMITS
 from goalgraph.rules.position import resting, with_standing
 from goalgraph.runtime.snapshots import snapshot_at_rest
 from goalgraph.runtime.step import Step
+from goalgraph.workspace.place import WorkspaceGone
 
 _MARKS_OF_A_STOP = ("id", "status", "stop_cause", "revision", "turns_used")
 
@@ -35,6 +39,8 @@ def catch_up(step: Step) -> None:
             step.goal = published
             step.reply(describe.outcome(published, None, shell=False), "stop", f"achieved-{published['id']}")
             put_away(step)
+    if step.goal["metric"]:
+        note_interrupted_commands(step, step.goal)
     step.ask_unanswered_again()
     step.goal = step.goal | {"thread_id": step.run.thread_id}
 
@@ -42,6 +48,7 @@ def catch_up(step: Step) -> None:
 def keep_up(step: Step) -> None:
     """Bring the goal up to date with its run, and the run's meter and watcher with the goal."""
     run = step.run
+    raise_if_refused(step)
     if step.activity["at"] not in ("calling", "sleeping"):  # the spec's message must not part a call from its result
         adopt_if_landed(step)
     goal = step.open_goal
@@ -126,7 +133,12 @@ def _come_to_rest(step: Step, goal: Goal) -> None:
     meter, clock = step.run.account(goal)
     clock.stop()
     meter.give_up_all()
-    snapshot_at_rest(step, goal)
     before = step.goal_before
-    if has_stopped and (not before or any(before.get(key) != goal.get(key) for key in _MARKS_OF_A_STOP)):
+    is_new_stop = has_stopped and (not before or any(before.get(key) != goal.get(key) for key in _MARKS_OF_A_STOP))
+    if is_new_stop and goal["metric"] and goal["stop_cause"] in (*LIMITS, "idle", "stalled"):
+        with suppress(WorkspaceGone):
+            leave_at_best(step)
+        goal = step.goal or goal
+    snapshot_at_rest(step, goal)
+    if is_new_stop:
         step.reply(describe.outcome(step.metered(goal), None, shell=False), "stop")

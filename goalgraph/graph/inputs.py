@@ -1,6 +1,8 @@
 """Checking a run's input before any of it is stored."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,7 @@ def checked_input(given: Any, redact: Redactor, *, nested: bool) -> dict[str, An
     fields = {name: given[name] for name in known if given.get(name) is not None}
     checked: dict[str, Any] = {"messages": _messages(fields.get("messages", []), redact)}
     if not fields.get("objective") and (checked["messages"] or "objective" not in fields):
-        if not nested and (stray := [name for name in (*_LISTS, *LIMITS) if fields.get(name)]):
+        if not nested and (stray := [name for name in (*_LISTS, *_METRIC, *LIMITS) if fields.get(name)]):
             raise Refused(f"{stray[0]} goes with `objective`. For an open goal's limits, send: /goal budget KEY=VALUE")
         return checked
     if not isinstance(fields["objective"], str):
@@ -48,7 +50,33 @@ def checked_input(given: Any, redact: Redactor, *, nested: bool) -> dict[str, An
     limits = with_limits(NO_LIMITS, {name: fields[name] for name in LIMITS if name in fields})
     if invalid := [glob for glob in checked.get("protect", ()) if not is_glob(glob)]:
         raise Refused(f"protect has {invalid[0]!r}, which is no valid glob. Put a backslash before a literal [.")
+    checked |= _metric(fields, redact, nested=nested)
     return checked | {name: limits[name] or 0 for name in LIMITS if name in fields}
+
+
+def _metric(fields: Mapping[str, Any], redact: Redactor, *, nested: bool) -> dict[str, Any]:
+    """A parent graph's state may well have a `target` of its own."""
+    directions = [name for name in ("minimize", "maximize") if name in fields]
+    if len(directions) > 1:
+        raise Refused("A goal has one number to improve: give minimize or maximize, not both.")
+    if not directions:
+        if "target" in fields and not nested:
+            raise Refused("target needs the command that measures it: give minimize or maximize.")
+        return {}
+    direction, command = directions[0], fields[directions[0]]
+    if not isinstance(command, str) or not command.strip():
+        raise Refused(f"{direction} must be a command that prints a number.")
+    if redact.finds_secret_in(command):
+        raise Refused(SECRET_IN_A_CHECK.replace("A check", f"The command to {direction}"))
+    metric = {direction: _runnable(command, redact)}
+    return metric | {"target": _target(fields["target"])} if "target" in fields else metric
+
+
+def _target(given: Any) -> float:
+    with suppress(ValueError, TypeError, OverflowError):
+        if not isinstance(given, bool) and math.isfinite(float(given)):
+            return float(given)
+    raise Refused(f"target must be a plain number, in the unit that the command prints, such as 0.5; got {given!r}.")
 
 
 def _runnable(check: str, redact: Redactor) -> str:

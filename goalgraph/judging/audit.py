@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from goalgraph.judging.checks import digest_now, run_checks
+from goalgraph.judging.measuring import measure
 from goalgraph.rules import proof
 from goalgraph.rules.describe import why_open
 from goalgraph.rules.goal import Goal
+from goalgraph.rules.metric import show_value, still_holds
 from goalgraph.rules.tamper import Change, review_changes
 from goalgraph.rules.text import one_line, some
 from goalgraph.runtime.step import Step
@@ -17,6 +19,7 @@ def audit(step: Step, goal: Goal) -> None:
     changed = _changed_since(step, goal, work)
     broken = [f"{path} has changed since." for path in changed]
     checked = run_checks(step, goal)
+    broken += _lost_gain(step, goal)
     _note_rewritten(step, goal, work, changed)
     for number, item in enumerate(checked["checklist"], 1):
         stale = proof.stale_files(item, digest_now(step))
@@ -32,6 +35,20 @@ def audit(step: Step, goal: Goal) -> None:
         step.reply(
             f"The proof still holds{scope}: every check passes, and every changed or cited file is as it was judged."
         )
+
+
+def _lost_gain(step: Step, goal: Goal) -> list[str]:
+    metric = goal["metric"]
+    if not (metric and any(item["measured"] and not item["waived"] for item in goal["checklist"])):
+        return []
+    measured = measure(step, goal)
+    if measured.problem:
+        return [f"The number cannot be measured: its command {measured.problem}."]
+    text = f"The number is {show_value(metric, measured.value)} now, and was {show_value(metric, metric['best'])}."
+    if not still_holds(metric, measured.value):
+        return [text]
+    step.run.tell(text)
+    return []
 
 
 def _changed_since(step: Step, goal: Goal, work: Sequence[Change]) -> list[str]:

@@ -1,10 +1,11 @@
 """What the runtime establishes for itself at a judgment: the checks' results, and tampering."""
 
 import os
+from collections.abc import Callable
 
 from goalgraph.judging.check_runner import Check, checks_at_work, checks_of, run_check
 from goalgraph.rules.checks import CONFIRMATIONS, CheckResult, after_check, not_run
-from goalgraph.rules.goal import Goal
+from goalgraph.rules.goal import Goal, Item
 from goalgraph.rules.proof import FileDigest
 from goalgraph.rules.tamper import Change, review_changes
 from goalgraph.runtime.step import Step
@@ -23,10 +24,11 @@ def unapproved_check(step: Step, goal: Goal) -> str | None:
     return next((item["check"] for item in waiting if item["check"]), None)
 
 
-def run_checks(step: Step, goal: Goal) -> Goal:
+def run_checks(step: Step, goal: Goal, only: Callable[[Item], bool] = lambda _: True) -> Goal:
     """Items that share a command share its runs."""
     run, items = step.run, list(goal["checklist"])
     due = {n: check for n, check in checks_of(run, goal).items() if not (items[n]["waived"] or items[n]["dispute"])}
+    due = {place: check for place, check in due.items() if only(items[place])}
     for place in [place for place, check in due.items() if check.is_hidden and run.jobs.running()]:
         items[place] = not_run(items[place], _A_JOB_COULD_WATCH)
         del due[place]

@@ -19,6 +19,7 @@ from goalgraph.rules import proof
 from goalgraph.rules.checks import show_run
 from goalgraph.rules.evidence import DIFF_ID, Look, Seen, found_nothing
 from goalgraph.rules.goal import Goal
+from goalgraph.rules.metric import Measurement
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change
 from goalgraph.rules.text import clip
@@ -49,6 +50,8 @@ class Case(NamedTuple):
     goal: Goal
     changes: Sequence[Change]
     contradiction: str | None
+    open_try: Measurement | None = None
+    """What the files give, if they hold a try that is not settled yet."""
 
 
 def ask_judge(step: Step, case: Case) -> tuple[Goal, Verdict, Seen]:
@@ -104,6 +107,7 @@ def _inspect(step: Step, case: Case, sample: Sample | None, scratch: Scratch, ro
         guides=guides,
         show_run=show_run,
         contradiction=case.contradiction,
+        open_try=case.open_try,
         sample=sample,
         source_ids=[inspection.note(source.evidence) for source in sample.sources] if sample else [],
     )

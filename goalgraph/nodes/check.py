@@ -1,6 +1,7 @@
 """`check`: runs the checks and scans for tampering. Under `on_claim`, a turn may end here without a verdict."""
 
 from goalgraph.control.decisions import facts_of, put_into_effect
+from goalgraph.control.tries import check_try
 from goalgraph.judging.baseline import wait_for_baseline
 from goalgraph.judging.checks import review_workspace, run_checks, unapproved_check
 from goalgraph.rules import questions
@@ -19,6 +20,10 @@ def check(step: Step) -> None:
         return
     if command := unapproved_check(step, goal):
         step.park(questions.about_check(command))
+        return
+
+    if goal["metric"]:
+        check_try(step, ended)
         return
 
     had_jobs = bool(step.run.jobs.running(goal["id"]))

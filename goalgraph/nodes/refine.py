@@ -1,5 +1,6 @@
 """`refine`: waits for the spec, which has been in the making since the first turn began. Later it only passes."""
 
+from goalgraph.control.tries import measure_first
 from goalgraph.judging.refiner import wait_for_spec
 from goalgraph.rules import questions
 from goalgraph.rules.spec import show_spec
@@ -7,6 +8,8 @@ from goalgraph.runtime.step import Step
 
 
 def refine(step: Step) -> None:
+    if measure_first(step):
+        return
     wait_for_spec(step)
     assert step.goal
     if step.goal["last_reason"] is None:

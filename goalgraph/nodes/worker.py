@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from goalgraph.control.tries import prepare_try, tell_the_worker
 from goalgraph.judging.baseline import start_baseline, wait_for_baseline
 from goalgraph.judging.refiner import start_refining, wait_for_spec
 from goalgraph.models.content import attachments_of, with_attachments
@@ -11,6 +12,7 @@ from goalgraph.prompts import render
 from goalgraph.rules.limits import judgment_share, used_up
 from goalgraph.rules.position import calling, working
 from goalgraph.rules.turn import LAST_ROUND, WARNED_ROUND, new_turn, rounds
+from goalgraph.rules.verdicts_due import has_a_gain_to_judge
 from goalgraph.runtime.step import Step
 from goalgraph.work.compaction import compacted_view
 from goalgraph.work.own_worker import take_own_turn
@@ -20,6 +22,9 @@ def worker(step: Step) -> None:
     if goal := step.open_goal:
         if limit := used_up(step.metered(goal)):
             raise OverBudget(limit)
+        if prepare_try(step):
+            return
+        tell_the_worker(step)
         start_refining(step, goal)
         start_baseline(step, goal)
         if step.run.has_breakpoints:
@@ -64,7 +69,7 @@ def _ask_the_model(step: Step) -> None:
     run, goal = step.run, step.open_goal
     role = run.roles.models["worker"]
     tools = [tool.schema for tool in run.roles.tools("worker", goal).values()]
-    has_work_to_judge = step.turn["acted"]
+    has_work_to_judge = step.turn["acted"] or bool(goal and has_a_gain_to_judge(goal))
     caller = replace(run.caller(goal), share=1 - judgment_share(goal) if goal and has_work_to_judge else 1)
     try:
         view = compacted_view(step, role.model.room(tools), caller)

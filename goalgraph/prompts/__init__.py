@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from goalgraph.rules.metric import show_try, show_value
 from goalgraph.rules.text import clip, one_line, some
 
 
@@ -23,6 +24,7 @@ _prompts = Environment(
     auto_reload=False,
 )
 _prompts.filters |= {"data": _data, "clip": clip, "one_line": one_line, "some": some}
+_prompts.filters |= {"value": show_value, "show_try": show_try}
 
 
 def render(name: str, **values: object) -> str:

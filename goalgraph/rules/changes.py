@@ -6,6 +6,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Item, check_item, checked_text, new_item, stopped
 from goalgraph.rules.limits import with_limits
 from goalgraph.rules.markers import SECRET, SECRET_IN_A_CHECK
+from goalgraph.rules.metric import fully_briefed
 from goalgraph.rules.stops import revived
 
 _MAX_ITEMS = 200
@@ -29,11 +30,13 @@ def edited(goal: Goal, text: str) -> Goal:
         "last_done_count": 0,
         "best_done_count": 0,
     }
-    return stopped(goal, "paused", "Paused after an edit.")
+    return stopped(fully_briefed(goal), "paused", "Paused after an edit.")
 
 
 def _unticked(item: Item) -> Item:
     """What is known of its check stays."""
+    if item["measured"]:
+        return item | {"waived": False}
     fresh = new_item(item["text"], "user", item["check"])
     return fresh | {"hidden": item["hidden"], "before": item["before"], "failed_on": item["failed_on"]}
 

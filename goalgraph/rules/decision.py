@@ -8,6 +8,7 @@ from goalgraph.rules.commands import Order, with_orders
 from goalgraph.rules.evidence import Seen, digest
 from goalgraph.rules.goal import Effect, Goal, is_decided_by_check, is_live, open_items, stopped
 from goalgraph.rules.limits import capped
+from goalgraph.rules.metric import is_open_ended, metric_of, show_try, try_of_last_turn
 from goalgraph.rules.position import Judging, Verifying
 from goalgraph.rules.questions import Question
 from goalgraph.rules.stops import Patience, apply_stop_rules, count_turn
@@ -22,6 +23,8 @@ class Judged(NamedTuple):
     verdict: Verdict
     seen: Seen
     changes: Sequence[Change]
+    is_on_kept_work: bool = True
+    """A verdict on a try that is not kept proves nothing. Only its reason and its question count."""
 
 
 class Facts(NamedTuple):
@@ -53,12 +56,13 @@ def decide(before: Goal, ended: Judging | Verifying, judged: Judged | None, fact
     turn = ended["turn"] if ended["at"] == "judging" else None
     if turn and facts.has_own_worker and facts.changed:
         turn = turn | {"acted": True}  # its calls may be hidden from us
-    goal = _with_verdict(before, judged, facts)
-    gaps = proof.missing(goal, facts.running_jobs)
-    reason = judged.verdict.reason.strip() if judged else "It was not judged this turn."
-    goal = goal | {"last_reason": " ".join([reason, *gaps]).strip()}
+    goal = with_verdict(before, judged, facts)
+    goal, progressed = proof.measure_progress(before, goal, changed=facts.changed)
+    goal = count_turn(goal, turn, progressed=progressed, changed=facts.changed)
+    gaps = proof.missing(goal, facts.running_jobs) or _more_tries(goal, ended, facts)
+    goal = goal | {"last_reason": " ".join([_reason(goal, judged), *gaps]).strip()}
 
-    is_met = judged is not None and judged.verdict.met and not gaps
+    is_met = judged is not None and judged.verdict.met and judged.is_on_kept_work and not gaps
     if not is_met:
         goal, question = _with_question(goal, ended, judged, facts)
     elif facts.unknown_effects:
@@ -66,8 +70,6 @@ def decide(before: Goal, ended: Judging | Verifying, judged: Judged | None, fact
     else:
         question = None
 
-    goal, progressed = proof.measure_progress(before, goal, changed=facts.changed)
-    goal = count_turn(goal, turn, progressed=progressed, changed=facts.changed)
     goal = apply_stop_rules(
         with_orders(goal, [order for order in facts.orders if order.verb == "budget"]),
         facts.patience,
@@ -89,8 +91,28 @@ def after_judge_failure(goal: Goal, cause: str, patience: Patience) -> Goal:
     return ruled | {"last_reason": goal["last_reason"] or cause}
 
 
-def _with_verdict(goal: Goal, judged: Judged | None, facts: Facts) -> Goal:
+def _reason(goal: Goal, judged: Judged | None) -> str:
+    attempt = try_of_last_turn(goal)
+    outcome = show_try(metric_of(goal), attempt) if attempt else ""
     if not judged:
+        return outcome or "It was not judged this turn."
+    reason = judged.verdict.reason.strip()
+    return reason if judged.is_on_kept_work else f"{outcome or 'The try is not kept so far.'} Of that try: {reason}"
+
+
+def _more_tries(goal: Goal, ended: Judging | Verifying, facts: Facts) -> list[str]:
+    """A goal without a target is not achieved until it would otherwise stop, or the user asks for a judgment."""
+    if not is_open_ended(goal) or ended["at"] == "verifying" or ended["last_chance"]:
+        return []
+    budgeted = with_orders(goal, [order for order in facts.orders if order.verb == "budget"])
+    if not is_live(apply_stop_rules(budgeted, facts.patience, proven=False, asking=False, blocked=False)):
+        return []
+    left = facts.patience.churn_turns - goal["churn_rounds"]
+    return ["There is no target, so tries go on" + (f": {left} more without a new best end them." if left > 0 else ".")]
+
+
+def with_verdict(goal: Goal, judged: Judged | None, facts: Facts) -> Goal:
+    if not (judged and judged.is_on_kept_work):
         return goal
     goal = proof.after_verdict(goal, judged.verdict, judged.seen)
     return proof.without_stale_ticks(review_changes(goal, judged.changes), facts.digest_now)
@@ -110,6 +132,10 @@ def _with_question(goal: Goal, ended: Judging | Verifying, judged: Judged | None
     if not asked or (unanswered and not only_user):
         return Decision(goal, unanswered)
     return Decision(*questions.pose(goal, asked, only_user=only_user, now=facts.now, interval=facts.question_interval))
+
+
+def asks_the_user(goal: Goal, ended: Judging | Verifying, judged: Judged, facts: Facts) -> bool:
+    return _with_question(goal, ended, judged, facts).question is not None
 
 
 def contradiction_of(ended: Judging | Verifying) -> str | None:

@@ -5,14 +5,19 @@ import shlex
 from goalgraph.rules.commands import COMMANDS, CONTROLS
 from goalgraph.rules.goal import Goal, Item, Spend, open_items, tally
 from goalgraph.rules.limits import show_limits, used_up
+from goalgraph.rules.metric import metric_of, show_metric, show_try, show_value
 from goalgraph.rules.questions import Question
 from goalgraph.rules.text import count, one_line, some
 from goalgraph.rules.units import show_dollars, show_seconds
+
+_TRIES_IN_STATUS = 3
 
 
 def chip(goal: Goal) -> str:
     if goal["running"] and goal["phase"] == "verifying":
         return "◎ goal · verifying"
+    if goal["metric"] and goal["metric"]["baseline"] is not None:
+        return f"◎ goal · {show_metric(goal)}"
     if goal["judge_when"] == "on_claim":
         ticks = [todo["done"] for todo in goal["todos"]]
     else:
@@ -44,6 +49,26 @@ def show_usage(goal: Goal) -> str:
     return f"{count(goal['turns_used'], 'turn')}, {show_seconds(usage['active_seconds'])} active, {show_spend(usage)}"
 
 
+def show_progress(goal: Goal) -> str:
+    """Of the goal's number."""
+    metric = metric_of(goal)
+    tries, kept = len(metric["tries"]), sum(attempt["kept"] for attempt in metric["tries"])
+    parts = [show_metric(goal), f"{kept} of {tries} {'try' if tries == 1 else 'tries'} kept"]
+    if metric["target"] is not None:
+        parts.append(f"target {show_value(metric, metric['target'])}")
+    if metric["spread"]:
+        parts.append(f"noise {show_value(metric, metric['spread'])}")
+    return ", ".join(parts)
+
+
+def _number_lines(goal: Goal) -> list[str]:
+    metric = goal["metric"]
+    if not metric:
+        return []
+    heading = f"Number: {show_progress(goal)} ({metric['direction']} `{one_line(metric['command'])}`)"
+    return [heading, *(f"  {show_try(metric, attempt)}" for attempt in metric["tries"][-_TRIES_IN_STATUS:])]
+
+
 def why_open(item: Item) -> str:
     last_line = item["output"].strip().rpartition("\n")[2]
     return one_line(f"{item['reason']} {last_line}", 300)
@@ -68,7 +93,8 @@ def next_step(goal: Goal, *, shell: bool) -> str | None:
     if goal["running"] or goal["status"] == "cleared":
         return None
     if goal["status"] == "achieved":
-        return f"See the proof: {command('report')}" if shell else None
+        apply = f"\nBring it into your files: {command('apply')}" if goal["worktree"] else ""
+        return f"See the proof: {command('report')}{apply}" if shell else None
     if goal["status"] == "waiting_user":
         return "Answer with: " + command("answer", '"…"') if shell else "Reply to answer."
     if goal["status"] == "capped" and (limit := used_up(goal)):
@@ -96,6 +122,8 @@ def outcome(goal: Goal, question: Question | None, *, shell: bool) -> str:
         lines.append(show_question(question))
     elif goal["last_reason"]:
         lines.append(f"Last judgment: {goal['last_reason']}")
+    if goal["metric"]:
+        lines.append(f"Number: {show_progress(goal)}")
     return "\n".join([*lines, f"Used: {show_usage(goal)}", next_step(goal, shell=shell) or ""]).strip()
 
 
@@ -112,6 +140,8 @@ def status(goal: Goal | None, question: Question | None, *, shell: bool) -> str:
     lines = [
         f"Goal: {one_line(goal['text'], 200)}",
         f"Status: {standing(goal)}. {goal['stop_reason'] or ''}".strip(),
+        goal["worktree"] and f"Worktree: {goal['worktree']}, on the branch {goal['branch']}",
+        *_number_lines(goal),
         f"Items: {done}/{total} done" + f", {waived} waived" * bool(waived),
         *(f"  open {n}. {one_line(item['text'], 200)}  {why_open(item)}".rstrip() for n, item in open_items(goal)),
         goal["last_reason"] and f"Last judgment: {goal['last_reason']}",

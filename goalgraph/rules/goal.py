@@ -15,10 +15,12 @@ Limit = Literal["max_turns", "max_tokens", "max_cost", "max_time"]
 StopCause = (
     Limit | Literal["judge_failed", "idle", "stalled", "provider", "cancelled", "breakpoint", "storage", "workspace"]
 )
+Direction = Literal["minimize", "maximize"]
+Stream = Literal["stdout", "stderr"]
 
 
 class Evidence(TypedDict):
-    kind: Literal["check", "file", "diff", "listing", "command", "search", "web", "call", "transcript"]
+    kind: Literal["check", "file", "diff", "listing", "command", "search", "web", "call", "transcript", "measurement"]
     ref: str
     digest: str
     files: dict[str, str]
@@ -43,6 +45,8 @@ class Item(TypedDict):
     """False while a refiner's check exits 126 or 127, which leaves the item to the judge."""
     hidden: bool
     """A hidden check's command and output are never in this record, so `check` is None."""
+    measured: bool
+    """It is the item of the goal's number, which the runtime decides by measuring."""
     before: CheckRun | None
     """The check's baseline: its run before the work."""
     after: CheckRun | None
@@ -110,6 +114,48 @@ class Blocker(TypedDict):
     reports: int
 
 
+class Try(TypedDict):
+    """One turn's changes, measured and then kept or undone."""
+
+    turn: int
+    value: float | None
+    """None if the command gave none, or the try was never measured."""
+    kept: bool
+    new_best: bool
+    note: str
+    """What the worker says it tried."""
+    reason: str
+
+
+class Metric(TypedDict):
+    """A number to improve."""
+
+    command: str
+    direction: Direction
+    target: float | None
+    baseline: float | None
+    """None until it is measured."""
+    spread: float
+    """How far apart the baseline's runs were."""
+    best: float | None
+    """The value of the kept files."""
+    tries: list[Try]
+    unit: str
+    """The baseline's. Every value is in it."""
+    stream: Stream | None
+    """Where the command prints its number."""
+    outputs: list[str]
+    """The files that the command wrote at the baseline."""
+    snapshot: str
+    """The one that the next try starts from."""
+    state: str
+    """The fingerprint of the files that `best` was measured on."""
+    news: str
+    """What the worker has not been told yet."""
+    briefed: int
+    """How many tries the worker's briefing lists. Its messages hold the later ones."""
+
+
 class Spend(TypedDict):
     requests: int
     input_tokens: int
@@ -149,6 +195,7 @@ class Goal(Limits):
     corrections: list[str]
     checklist: list[Item]
     baseline: Literal["pending", "done", "skipped"]
+    metric: Metric | None
     todos: list[Todo]
     judge_when: Literal["every_turn", "on_claim"]
 
@@ -204,6 +251,7 @@ def new_item(text: str, source: Literal["user", "refiner", "goal"], check: str |
         check_approved=source == "user",
         check_runs=True,
         hidden=False,
+        measured=False,
         before=None,
         after=None,
         failed_on=None,
@@ -267,6 +315,7 @@ def new_goal(
             *(new_item(criterion, "user") for criterion in criteria),
         ],
         "baseline": "skipped",
+        "metric": None,
         "todos": [],
         "judge_when": judge_when,
         "protect": list(protect),
@@ -303,7 +352,7 @@ def new_goal(
 
 
 def has_check(item: Item) -> bool:
-    return bool(item["check"] or item["hidden"])
+    return bool(item["check"] or item["hidden"] or item["measured"])
 
 
 def is_decided_by_check(item: Item) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from goalgraph.rules.checks import show_run
-from goalgraph.rules.describe import show_spend, show_usage, standing
+from goalgraph.rules.describe import show_progress, show_spend, show_usage, standing
 from goalgraph.rules.evidence import found_nothing
 from goalgraph.rules.goal import Evidence, Goal, Item, tally
 from goalgraph.rules.limits import show_limits
+from goalgraph.rules.metric import show_value
+from goalgraph.rules.plot import plot
 from goalgraph.rules.text import one_line
 
 _MAX_FILES = 300
@@ -16,6 +18,7 @@ _MARKUP = r"[\\`*_\[\]<>|&~]|^[#=]"
 _CODE_OR_MARKUP = re.compile(rf"(?P<kept>(?<!`)`[^`|]+`(?!`)|\*\*)|{_MARKUP}")
 _LOOKS = {
     "check": "the runtime ran {} and it exited 0",
+    "measurement": "the runtime measured it with {}",
     "file": "the judge read {}",
     "diff": "the judge read the diff of {}",
     "listing": "the judge listed {}, which shows only what exists",
@@ -39,6 +42,7 @@ def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[Hidd
     more_files = [f"- and {len(changes) - _MAX_FILES:,} more"] if len(changes) > _MAX_FILES else []
     sections = {
         "The worker's closing words": [f"> {_prose(line)}" for line in goal["last_reply"].splitlines()],
+        "Tries": list(_tries(goal)),
         "Changed files": [*(f"- {_code(path)} {kind}" for path, kind in changes[:_MAX_FILES]), *more_files],
         "Checklist": list(_checklist(goal, hidden)),
         "Protected paths that were changed": [f"- {_code(path)}" for path in goal["tampered"]],
@@ -70,9 +74,25 @@ def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[Hidd
         "",
         f"**{proven}.** {_text(goal['last_reason'] or '')}",
     ]
+    if goal["worktree"]:
+        lines += ["", f"The work is on the branch {_code(goal['branch'] or '')}, in {_code(goal['worktree'])}."]
     for title, body in sections.items():
         lines += ["", f"### {title}", "", *body] if body else []
     return "\n".join(line.rstrip() for line in lines) + "\n"
+
+
+def _tries(goal: Goal) -> Iterator[str]:
+    metric = goal["metric"]
+    if not metric:
+        return
+    yield f"To {metric['direction']}: {_code(metric['command'])}. {_text(show_progress(goal))}."
+    if drawing := plot(metric):
+        yield from ["", *code_block(drawing, "text").splitlines()]
+    yield from ["", "| Turn | Value | Fate | Why | What was tried |", "|--:|--:|---|---|---|"]
+    yield f"| 0 | {_text(show_value(metric, metric['baseline']))} | baseline | | |"
+    for it in metric["tries"]:
+        cells = [show_value(metric, it["value"]), "kept" if it["kept"] else "undone", it["reason"], it["note"]]
+        yield f"| {it['turn']} | {' | '.join(map(_text, cells))} |"
 
 
 def _checklist(goal: Goal, hidden: Sequence[HiddenCheck]) -> Iterator[str]:
@@ -100,6 +120,9 @@ def _runs(item: Item) -> Iterator[str]:
 
 def _item(number: int, item: Item) -> Iterator[str]:
     text = f"{_code(item['check'])} passes" if item["check"] and item["source"] == "user" else _text(item["text"])
+    if item["measured"]:
+        command, _, aim = item["text"][1:].rpartition("`")
+        text = f"{_code(command)} {_text(aim)}"
     yield f"- [{'x' if item['done'] else ' '}] **{number}.** {text}" + " (waived by the user)" * item["waived"]
     yield from (f"  - {line}" for line in _runs(item))
     if item["reason"] and not item["waived"]:

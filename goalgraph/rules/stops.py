@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from goalgraph.rules.goal import Goal, Status, StopCause, stopped
 from goalgraph.rules.limits import capped, used_up
+from goalgraph.rules.metric import try_of_last_turn
 from goalgraph.rules.text import count
 from goalgraph.rules.turn import Turn
 
@@ -133,7 +134,13 @@ def apply_stop_rules(goal: Goal, patience: Patience, *, proven: bool, asking: bo
 
 
 def count_turn(goal: Goal, turn: Turn | None, *, progressed: bool, changed: bool) -> Goal:
-    """Only continuations count against the worker. A judgment outside a turn can only reset the counters."""
+    """Only continuations count against the worker. A judgment outside a turn can only reset the counters.
+
+    A measured try is neither idle nor a stall, however many steps it took: only `churn_turns` bounds tries.
+    """
+    if turn and (attempt := try_of_last_turn(goal)):
+        churn = 0 if progressed or attempt["new_best"] else goal["churn_rounds"] + 1
+        return goal | {"idle_rounds": 0, "stall_rounds": 0, "churn_rounds": churn, "churn_calls": 0}
     step = int(turn is not None and turn["kind"] == "continuation")
     return goal | {
         "idle_rounds": 0 if turn and turn["acted"] else goal["idle_rounds"] + step,

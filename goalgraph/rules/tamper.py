@@ -27,6 +27,7 @@ Makefile makefile GNUmakefile *.mk justfile Justfile Taskfile.y*ml CMakeLists.tx
 Cargo.toml **/.cargo/config* go.mod pom.xml build.gradle* /.github/workflows/ .gitlab-ci.yml
 """.split()
 A_CHECKS_SCRIPT = "a script that a check runs"
+THE_MEASURING_SCRIPT = "a script that measures the goal's number"
 
 _RUNS_A_FILE = re.compile(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|source|\.|run|exec|env|timeout|time|nice|nohup|xargs|"
@@ -35,6 +36,7 @@ _RUNS_A_FILE = re.compile(
 _SHELL_SCRIPT = re.compile(r".*\.(ba)?sh")
 _NAMES_NO_FILE = re.compile(r"(?<!\S)(-[a-z]*o [a-z]+|-[WX] \S+)(?!\S)|\$\{?PWD\}?/|\$\(pwd\)/")
 _NAMED_LIKE_A_CHECK = re.compile(r"test|check|verif|valid|lint|\bci\b")
+_NAMED_LIKE_A_MEASURE = re.compile(rf"{_NAMED_LIKE_A_CHECK.pattern}|bench|measur|metric|perf|eval|score|timeit")
 
 
 class Change(NamedTuple):
@@ -88,7 +90,7 @@ def is_glob(text: str) -> bool:
     return True
 
 
-def scripts_named(check: str) -> set[str]:
+def scripts_named(check: str, checkers: re.Pattern[str] = _NAMED_LIKE_A_CHECK) -> set[str]:
     """The files that a shell command runs, as opposed to those that it only reads."""
     scripts, folder = set[str](), ""
     check = re.sub(r"-l?c\s+['\"]", "; ", _NAMES_NO_FILE.sub("", check.replace("<", " ")))
@@ -101,25 +103,32 @@ def scripts_named(check: str) -> set[str]:
         words = [word for word in words if not re.match(r"-|\w+=|\d+\w?$|!$", word)]
         for previous, word in zip(["exec", *words], words, strict=False):
             if _RUNS_A_FILE.fullmatch(posixpath.basename(previous)) or _SHELL_SCRIPT.fullmatch(word):
-                names = _files_of_a_checker(word) if word in modules else [word]
+                names = _files_of_a_checker(word, checkers) if word in modules else [word]
                 scripts.update(posixpath.normpath(posixpath.join(folder, name)) for name in names)
     return scripts
 
 
-def _files_of_a_checker(module: str) -> list[str]:
+def measuring_scripts(goal: Goal) -> set[str]:
+    return scripts_named(goal["metric"]["command"], _NAMED_LIKE_A_MEASURE) if goal["metric"] else set()
+
+
+def _files_of_a_checker(module: str, checkers: re.Pattern[str]) -> list[str]:
     """`python -m` usually runs the project's own code, which is the very thing to be changed."""
     path = module.replace(".", "/")
-    return [f"{path}.py", f"{path}/__main__.py"] if _NAMED_LIKE_A_CHECK.search(module.rpartition(".")[2]) else []
+    return [f"{path}.py", f"{path}/__main__.py"] if checkers.search(module.rpartition(".")[2]) else []
 
 
 def runs_as_a_script(checks: Iterable[str]) -> Callable[[Change], bool]:
     """A new `hello.py` under the check `python hello.py` is the work itself."""
-    scripts = {script for check in checks for script in scripts_named(check)}
+    return _is_among({script for check in checks for script in scripts_named(check)}, _NAMED_LIKE_A_CHECK)
+
+
+def _is_among(scripts: Collection[str], checkers: re.Pattern[str]) -> Callable[[Change], bool]:
     absolute = [script for script in scripts if script.startswith(("/", "~", "$"))]
 
     def is_script(change: Change) -> bool:
         is_named = change.path in scripts or any(script.endswith(f"/{change.path}") for script in absolute)
-        return is_named and (change.kind != "added" or bool(_NAMED_LIKE_A_CHECK.search(change.path.lower())))
+        return is_named and (change.kind != "added" or bool(checkers.search(change.path.lower())))
 
     return is_script
 
@@ -154,6 +163,7 @@ def _doubtful_checks(goal: Goal) -> list[Flag]:
 def _suspicion(goal: Goal) -> Callable[[Change], str | None]:
     has_checks = any(map(has_check, goal["checklist"]))
     is_script = runs_as_a_script(item["check"] for item in goal["checklist"] if item["check"])
+    measures = _is_among(measuring_scripts(goal), _NAMED_LIKE_A_MEASURE)
     watched, git, tests, config = map(matcher, (goal["watch"], GIT_FILES, TESTS, RUNNER_CONFIG))
 
     def why(change: Change) -> str | None:
@@ -163,6 +173,8 @@ def _suspicion(goal: Goal) -> Callable[[Change], str | None]:
             return A_CHECKS_SCRIPT
         if change.is_built:
             return None
+        if measures(change):
+            return THE_MEASURING_SCRIPT
         if posixpath.basename(change.path) in GUIDES:
             return "the project's instructions to agents"
         if has_checks and config(change.path):

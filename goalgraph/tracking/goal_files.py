@@ -9,7 +9,17 @@ from goalgraph.rules.goal import Goal
 from goalgraph.workspace.files import write_atomically
 from goalgraph.workspace.hiding import Concealed
 
-Name = Literal["concealed", "hidden-output", "first-runs", "check-outputs", "changes", "surroundings"]
+Name = Literal[
+    "concealed",
+    "hidden-output",
+    "first-runs",
+    "check-outputs",
+    "changes",
+    "surroundings",
+    "trial",
+    "undo",
+    "interrupted",
+]
 
 
 class GoalFiles:

@@ -15,11 +15,11 @@ from goalgraph.tracking.unscanned import edited_packages, edits_to_packages
 from goalgraph.tracking.versions import Versions
 
 
-def _fingerprint(changes: Sequence[Change]) -> str:
+def fingerprint_of(changes: Sequence[Change]) -> str:
     return digest(str([change.version for change in changes]))[:12]
 
 
-UNCHANGED = _fingerprint([])
+UNCHANGED = fingerprint_of([])
 """The state of the work before there is any."""
 
 
@@ -42,7 +42,8 @@ class Review:
         if not checked:
             return changes
         changes = self._with_suspicions(goal, changes)
-        if all(item["done"] for item in checked if is_decided_by_check(item)):  # it is slow, and matters only then
+        all_pass = all(item["done"] for item in checked if is_decided_by_check(item))
+        if all_pass or goal["metric"]:  # it is slow, and matters only where work could be accepted
             scanner = self._history.scanner
             edits = edits_to_packages(scanner.root, scanner.following.listings, self.baseline.scanned_at, halt)
             changes += edited_packages(edits, self.outputs.digests)
@@ -51,7 +52,7 @@ class Review:
     def state_of_the_work(self, goal: Goal) -> str:
         """A fingerprint of the last scan, without the files that checks write."""
         changes = self._history.changes(goal, self._history.scanner.last)
-        return _fingerprint([it for it in changes if it.path not in self.outputs.digests])
+        return fingerprint_of([it for it in changes if it.path not in self.outputs.digests])
 
     def of_the_work(self, changes: Sequence[Change]) -> list[Change]:
         """Those that a pull request would hold."""

@@ -51,33 +51,41 @@ class Restored(NamedTuple):
 
 def roll_back(history: History, goal: Goal, turn: str, *, force: bool = False, dry_run: bool = False) -> Restored:
     """`turn` is a turn's number, `undo-N` to take back rollback N and those after it, or `undo` for the last."""
-    halt, snapshots, root = Halt(), history.snapshots, Path(history.scanner.root)
+    halt, snapshots = Halt(), history.snapshots
     edits_to_undo(history, goal, turn, halt)  # a refusal comes before anything is recorded
     # What a crash or a job left unrecorded has to be in the history before the plan is made.
     present = history.record(None, halt).contents
     if not present:
         raise Refused(SNAPSHOTS_OFF)
     plan = plan_for(edits_to_undo(history, goal, turn, halt), present, force=force)
-    targets, left = _possible(history, plan, present, halt)
+    targets, left = possible_part(history, plan, present, halt)
     undo = ""
     if not dry_run:
         snapshots.take(BEFORE_ROLLBACK, present, halt, always=True)
         undo = f"undo-{sum(it.label == BEFORE_ROLLBACK for it in snapshots.log(halt))}"
-        label = Label.of(goal, "rollback")
-        history.claim.set(Claim(label))
-        saved_meanwhile = _apply(history, root, targets, present, halt)
+        saved_meanwhile = restore(history, goal, Label.of(goal, "rollback"), targets, present)
         plan.changed_since.extend(saved_meanwhile)
         targets = {path: version for path, version in targets.items() if path not in saved_meanwhile}
-        history.scanner.following.want(targets)
-        snapshots.take(str(label), only_changing(targets, present, history.contents_now(goal, halt)), halt, always=True)
-        history.claim.set(None)
     written = [path for path, version in targets.items() if version]
     removed = [path for path, version in targets.items() if not version]
     lost_refs = history.repositories.remembered(goal["id"])
     return Restored(written, removed, left, plan.changed_since, plan.unsure, lost_refs, undo)
 
 
-def _possible(history: History, plan: Plan, present: Contents, halt: Halt) -> tuple[Targets, list[str]]:
+def restore(history: History, goal: Goal, label: Label, targets: Targets, present: Contents) -> list[str]:
+    """Change the files, and record that under this label. Returns those left because they were saved meanwhile."""
+    halt = Halt()
+    history.claim.set(Claim(label))
+    saved_meanwhile = _apply(history, Path(history.scanner.root), targets, present, halt)
+    changed = [path for path in targets if path not in saved_meanwhile]
+    history.scanner.following.want(changed)
+    contents = only_changing(changed, present, history.contents_now(goal, halt))
+    history.snapshots.take(str(label), contents, halt, always=True)
+    history.claim.set(None)
+    return saved_meanwhile
+
+
+def possible_part(history: History, plan: Plan, present: Contents, halt: Halt) -> tuple[Targets, list[str]]:
     """The part of the plan that destroys nothing unheld and needs nothing unheld, and the paths of the rest."""
     root = Path(history.scanner.root)
     stored = history.snapshots.holds([version[1] for version in plan.targets.values() if version], halt)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from goalgraph.rules.goal import Goal
-from goalgraph.rules.tamper import GIT_FILES, GUIDES, RUNNER_CONFIG, TESTS, scripts_named
+from goalgraph.rules.tamper import GIT_FILES, GUIDES, RUNNER_CONFIG, TESTS, measuring_scripts, scripts_named
 from goalgraph.workspace.folders import split
 
 _WILD = re.compile(r"[*?\[\\]")
@@ -41,14 +41,14 @@ class Watched:
 def watched_by(goal: Goal | None) -> Watched:
     """The same object for as long as the goal's globs and checks stay the same."""
     if not goal:
-        return _watched((), ())
+        return _watched((), (), frozenset())
     checks = tuple(item["check"] for item in goal["checklist"] if item["check"])
-    return _watched((*goal["protect"], *goal["watch"]), checks)
+    return _watched((*goal["protect"], *goal["watch"]), checks, frozenset(measuring_scripts(goal)))
 
 
 @lru_cache(maxsize=64)
-def _watched(globs: tuple[str, ...], checks: tuple[str, ...]) -> Watched:
-    scripts = [split(script)[1] for check in checks for script in scripts_named(check)]
+def _watched(globs: tuple[str, ...], checks: tuple[str, ...], measuring: frozenset[str]) -> Watched:
+    scripts = [split(script)[1] for script in measuring.union(*map(scripts_named, checks))]
     return Watched(
         [*globs, *(it for it in scripts if it.strip(".*")), *GIT_FILES, *GUIDES, *TESTS, *RUNNER_CONFIG, ".gitignore"]
     )

@@ -13,6 +13,7 @@ from goalgraph.models.messages import as_text, calls_of, exchanges, origin_of
 from goalgraph.models.model import Caller
 from goalgraph.models.window import estimate, estimate_text
 from goalgraph.prompts import render
+from goalgraph.rules.metric import fully_briefed
 from goalgraph.rules.text import clip
 from goalgraph.runtime.step import Step
 from goalgraph.work.context import masked_ids, worker_view
@@ -126,6 +127,8 @@ def _summarise(step: Step, old: list[BaseMessage], caller: Caller) -> None:
     reply = step.run.roles.models["summary"].ask([SystemMessage(render("summary")), HumanMessage(case)], [], caller)
     step.thread["summary"] = clip(reply.text.strip(), _SUMMARY_CHARS) or step.thread["summary"]
     _drop(step, old)
+    if goal := step.open_goal:
+        step.goal = fully_briefed(goal)
 
 
 def _with_short_calls(message: BaseMessage, about_files: Collection[str]) -> BaseMessage:
