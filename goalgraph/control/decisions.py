@@ -11,6 +11,7 @@ from goalgraph.rules.position import resting
 from goalgraph.rules.stops import Patience
 from goalgraph.rules.text import one_line
 from goalgraph.runtime.step import Step
+from goalgraph.runtime.worktree import commit_verdict
 
 
 def patience_of(step: Step) -> Patience:
@@ -37,6 +38,7 @@ def put_into_effect(step: Step, decision: Decision) -> None:
     """A success is dropped if a stop or a message got in first. That is applied, and the work is judged again."""
     goal, question = decision
     is_achieved = goal["status"] == "achieved"
+    commit_verdict(step, goal)
     if is_achieved and not _publish_success(step, goal):
         return
     step.goal = goal

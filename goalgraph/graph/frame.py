@@ -15,10 +15,12 @@ from goalgraph.models.faults import ProviderError
 from goalgraph.models.meter import OverBudget
 from goalgraph.rules.limits import capped
 from goalgraph.rules.position import Standing, standing
-from goalgraph.runtime.run import CURRENT_RUN
+from goalgraph.runtime.run import CURRENT_RUN, Run
 from goalgraph.runtime.snapshots import snapshot_if_due
 from goalgraph.runtime.step import Step
+from goalgraph.runtime.worktree import SetupFailed, prepare_worktree
 from goalgraph.workspace.place import WorkspaceGone
+from goalgraph.worktrees.removing import discard_worktree
 
 Node = Callable[[Step], None]
 
@@ -36,7 +38,11 @@ def framed(node: Node, *works_at: Standing) -> RunnableCallable:
         run.publish(step.goal, step.thread)
         step.thread["taken"] = []
         keep_up(step)
-        _attempt(node, step, works_at)
+        try:
+            _attempt(node, step, works_at)
+        except BaseException:
+            _leave_no_worktree(run)
+            raise
         keep_up(step)
         if works_at:
             step.interruption = step.interruption or news(step)
@@ -78,6 +84,15 @@ def _attempt(node: Node, step: Step, works_at: tuple[Standing, ...]) -> None:
     except WorkspaceGone as gone:
         stop_run(step, "workspace", str(gone))
         step.interruption = "workspace"
+    except SetupFailed as failure:
+        stop_run(step, "setup", str(failure))  # type: ignore[arg-type]
+        step.interruption = "setup"
+
+
+def _leave_no_worktree(run: Run) -> None:
+    """If the thread is refused before it has begun."""
+    if not (run.latest or run.journal.transcript.before(None, 1) or run.journal.goals()):
+        discard_worktree(run.journal, run.settings)
 
 
 def _get_ready(step: Step) -> None:
@@ -90,5 +105,6 @@ def _get_ready(step: Step) -> None:
         clock.start()
     else:
         clock.stop()
+    prepare_worktree(step)
     if goal:
         snapshot_if_due(step, goal)

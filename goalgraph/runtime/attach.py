@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from goalgraph.rules.errors import Refused
@@ -18,17 +19,20 @@ from goalgraph.store.transcript import Entry
 from goalgraph.tools.writing import settle_by_looking
 from goalgraph.workspace.git import find_git_dirs
 from goalgraph.workspace.place import identity_of
+from goalgraph.workspace.shell import refuse_unrunnable
+from goalgraph.worktrees.creating import follow_repository, make_worktree
+from goalgraph.worktrees.removing import discard_worktree
 
 RESULT_UNKNOWN = "Result unknown: the process was stopped during this call. It may or may not have taken effect."
 
 
 def refuse_other_workspace(journal: Journal, given: Mapping[str, Any]) -> None:
     """A thread follows its workspace when that is renamed, and moves for no other reason."""
-    folder = given.get("workspace", journal.workspace)
-    if folder == journal.workspace or not os.path.isdir(journal.workspace):
+    folder = given.get("workspace", journal.origin)
+    if folder in (journal.origin, journal.workspace) or not os.path.isdir(journal.origin):
         return
     if identity_of(folder) != journal.details.get("identity", []):
-        raise Refused(f"Thread {journal.thread_id} works in {journal.workspace}, and cannot move to another folder.")
+        raise Refused(f"Thread {journal.thread_id} works in {journal.origin}, and cannot move to another folder.")
 
 
 def attach(
@@ -36,11 +40,15 @@ def attach(
 ) -> tuple[Journal, Settings]:
     """State that arrives under another thread id is a fork, and gets a copy of the original's journal."""
     known = next(iter(Journal.select(database, "key = ?", key)), None) if key else None
+    if not key and own_checkpointer:
+        known = _cut_short_at_its_start(database, thread_id, lease)
+        key = known.key if known else None
     settings, remembered = resolve(options.given, known.details["settings"] if known else None, options.defaults)
     if known:
         refuse_other_workspace(known, options.given)
-    if known and options.given.get("workspace", known.workspace) == known.workspace:
-        workspace, git_dirs = known.workspace, known.details["git_dirs"]
+    _refuse_misplaced_settings(options, settings, known)
+    if known and options.given.get("workspace", known.origin) in (known.origin, known.workspace):
+        workspace, git_dirs = known.origin, known.details["git_dirs"]
         identity = known.details.get("identity") or identity_of(workspace)
     else:
         workspace = checked_workspace(settings, settings.workspace or os.getcwd())
@@ -60,6 +68,8 @@ def attach(
         python_objects=options.has_python_objects or bool(known and known.details["python_objects"]),
         unenforceable=known.details["unenforceable"] if known else {},
     )
+    if known and "worktree" in known.details:
+        details["worktree"] = known.details["worktree"]
     is_fork = known is not None and known.thread_id != thread_id
     journal = Journal(database, key if key and not is_fork else secrets.token_hex(6), thread_id, workspace, details)
     folder = thread_folder(settings, journal.key)
@@ -71,8 +81,49 @@ def attach(
             original, folder, symlinks=True, ignore=shutil.ignore_patterns("jobs", "scratch"), dirs_exist_ok=True
         )
         journal.copy_from(known)
+    if "worktree" in details and not details["worktree"]["is_made"]:
+        discard_worktree(journal, settings)
+    elif known and "worktree" in details and workspace != known.origin:
+        follow_repository(journal, settings)
+    if "worktree" not in details and _gets_a_worktree(options, settings, known):
+        _make_worktree(journal, settings, options, folder)
     journal.save()
     return journal, settings
+
+
+def _cut_short_at_its_start(database: Database, thread_id: str, lease: str) -> Journal | None:
+    """A worktree is made before the first checkpoint names its journal, and a crash can come between."""
+    for journal in Journal.select(database, "thread_id = ?", thread_id):
+        if journal.details["lease"] == lease and "worktree" in journal.details and not journal.goals():
+            return journal
+    return None
+
+
+def _gets_a_worktree(options: GraphOptions, settings: Settings, known: Journal | None) -> bool:
+    """That is settled when the thread begins."""
+    return "worktree" in known.details if known else settings.worktree or bool(options.starts_from)
+
+
+def _refuse_misplaced_settings(options: GraphOptions, settings: Settings, known: Journal | None) -> None:
+    """Only those that are given for this run: the config file speaks for other threads too."""
+    given, has_worktree = options.given, _gets_a_worktree(options, settings, known)
+    if known and given.get("worktree", has_worktree) != has_worktree:
+        raise Refused(f"Thread {known.thread_id} works in {known.workspace}, and cannot move. Start a new thread.")
+    for name in ("setup", "copy"):
+        if given.get(name) and not has_worktree:
+            raise Refused(f"{name} prepares a worktree, and this thread has none. Add --worktree.")
+    if settings.setup and has_worktree:
+        refuse_unrunnable(settings.setup)
+
+
+def _make_worktree(journal: Journal, settings: Settings, options: GraphOptions, folder: Path) -> None:
+    """A thread that cannot have its worktree is not made at all."""
+    try:
+        make_worktree(journal, settings, options.starts_from, must_copy="copy" in options.given)
+    except BaseException:
+        journal.delete()
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 def recover(journal: Journal) -> dict[str, Effect]:

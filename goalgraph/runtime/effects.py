@@ -8,6 +8,7 @@ from goalgraph.halt import Halt, Halted
 from goalgraph.rules.text import storable
 from goalgraph.runtime.snapshots import Grace
 from goalgraph.runtime.step import Step
+from goalgraph.runtime.worktree import note_products
 from goalgraph.tracking.authors import Author, Claim, Label
 from goalgraph.tracking.history import Moment
 from goalgraph.tracking.losses import lost_files
@@ -20,10 +21,15 @@ def recorded_effect(step: Step, author: Author, file: str | None = None) -> Iter
     """What changes inside is this author's; with `file`, only that does. Afterwards the list names what was lost."""
     history, goal = step.run.history, step.open_goal
     path = _relative(step.run.journal.workspace, file) if file else None
+    if worktree := step.run.journal.details.get("worktree"):
+        history.repositories.narrow([worktree["git_dir"], worktree["common_dir"]], worktree["branch"])
     losses = losses_beside_jobs(step)
     history.scanner.following.want([path] if path else [])
     before = history.record(goal, step.halt)
     refs = history.repositories.keep(before.listings, step.halt)
+    other_refs = step.run.roles.other_refs if worktree and not file else None
+    if other_refs:
+        other_refs.note(step.halt)
     claim = history.claim.get()
     if author == "worker":
         claim = Claim(Label.of(goal, author), path)
@@ -33,7 +39,7 @@ def recorded_effect(step: Step, author: Author, file: str | None = None) -> Iter
         yield losses
     finally:
         with suppress(Halted, WorkspaceGone):
-            losses += _settle(step, claim, before, refs, Grace(step.halt))
+            losses += _settle(step, claim, before, refs, Grace(step.halt), is_a_check=author == "other")
 
 
 def losses_beside_jobs(step: Step) -> list[str]:
@@ -45,9 +51,13 @@ def losses_beside_jobs(step: Step) -> list[str]:
     return []
 
 
-def _settle(step: Step, claim: Claim | None, before: Moment, refs: dict[str, Refs], halt: Halt) -> list[str]:
+def _settle(
+    step: Step, claim: Claim | None, before: Moment, refs: dict[str, Refs], halt: Halt, *, is_a_check: bool = False
+) -> list[str]:
     history, goal = step.run.history, step.open_goal
     after = history.record(goal, halt, claim)
+    if is_a_check:
+        note_products(step, before, after)
     refs_after = history.repositories.keep(after.listings, halt)
     lost_refs = [storable(note) for note in history.repositories.losses(refs, refs_after, halt)]
     if goal and lost_refs:
@@ -56,6 +66,9 @@ def _settle(step: Step, claim: Claim | None, before: Moment, refs: dict[str, Ref
     history.unwatched_since = (after, refs_after) if after.has_jobs else None
     for loss in losses:
         step.run.tell(loss)
+    if "worktree" in step.run.journal.details and (other_refs := step.run.roles.other_refs):
+        for move in other_refs.moves(halt, goes_on=after.has_jobs):
+            step.run.tell(move)  # not the worker, since it may have been the user
     return losses
 
 

@@ -18,11 +18,14 @@ from goalgraph.settings import ROLE_MODELS, Settings
 from goalgraph.store.journal import Journal
 from goalgraph.tools.catalog import CATALOG, Toolset, tools_for
 from goalgraph.tracking.goal_files import GoalFiles
+from goalgraph.workspace.credentials import is_within
 from goalgraph.workspace.hiding import Concealed, refuse_unhideable
 from goalgraph.workspace.place import WorkspaceGone, identity_of
 from goalgraph.workspace.sandbox import workers_sandbox
 from goalgraph.workspace.scratch import Scratch, remove
 from goalgraph.workspace.shell import Shell
+from goalgraph.worktrees.access import refuse_if_gone, worktree_sandbox
+from goalgraph.worktrees.other_refs import OtherRefs
 
 if TYPE_CHECKING:
     from goalgraph.tools.mcp.toolbox import Toolbox
@@ -38,6 +41,8 @@ class Roles:
     ) -> None:
         if journal.details["python_objects"] and not options.has_python_objects:
             raise Refused("This thread was built on Python objects, so only that program can run it.")
+        if worktree := journal.details.get("worktree"):
+            refuse_if_gone(worktree, journal.origin)
         if not identity_of(journal.workspace):
             raise Refused(str(WorkspaceGone(journal.workspace)))
         root, key = checked_workspace(settings, journal.workspace), journal.key
@@ -53,7 +58,15 @@ class Roles:
         self._redact = redact
         self._toolbox: Toolbox | None = None
         self._concealed_for: str | None = None
-        sandbox, self._caches = workers_sandbox(settings, root, self._git_dirs, key)
+        self.other_refs: OtherRefs | None = None
+        if worktree:
+            sandbox, self._caches = worktree_sandbox(settings, worktree, key)
+            is_granted = is_within(worktree["common_dir"], settings.allow_write)
+            is_confined = settings.sandbox and not (is_granted or options.worker or options.tools)
+            self.other_refs = OtherRefs(worktree, folder, is_confined=is_confined)
+            self._git_dirs = [worktree["common_dir"], f"{worktree['checkout']}/.git"]
+        else:
+            sandbox, self._caches = workers_sandbox(settings, root, self._git_dirs, key)
         self.shell = Shell(sandbox)
         """The worker's."""
         helper = self.shell.start()

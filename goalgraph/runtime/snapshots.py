@@ -9,6 +9,7 @@ from goalgraph.rules.tamper import matching_nothing
 from goalgraph.rules.text import some
 from goalgraph.runtime.guidance import surroundings
 from goalgraph.runtime.step import Step
+from goalgraph.runtime.worktree import commit_at_rest, commit_turn
 from goalgraph.tracking.history import SNAPSHOTS_OFF, fingerprint
 from goalgraph.workspace.place import WorkspaceGone
 
@@ -62,11 +63,13 @@ def snapshot_at_rest(step: Step, goal: Goal) -> None:
     if has_baseline(step, goal):
         with suppress(Halted, WorkspaceGone):
             _snapshot_turn(step, goal, Grace())
+        commit_at_rest(step, goal)
 
 
 def _snapshot_turn(step: Step, goal: Goal, halt: Halt) -> None:
     if step.thread["snapshot"] != _moment(goal):
         now = fingerprint(step.run.history.record(goal, halt).manifest)
+        commit_turn(step, goal, halt)
         earlier = list(dict.fromkeys([step.thread["fingerprint"], *step.thread["earlier_states"]]))[:_REMEMBERED_STATES]
         step.thread |= {
             "snapshot": _moment(goal),

@@ -47,6 +47,11 @@ class Repositories:
         if git_dirs:
             self._known[""] = _Repository(root, git_dirs, store)
 
+    def narrow(self, git_dirs: Sequence[str], branch: str) -> None:
+        """The workspace is a worktree. Of its repository's refs, which others move too, only this one is its own."""
+        if not self._known[""].only:
+            self._known[""] = _Repository(self._root, git_dirs, self._store, f"refs/heads/{branch}")
+
     def keep(self, listings: Listings, halt: Halt) -> dict[str, Refs]:
         """Each repository's refs, by its folder. No process is started for one whose refs have not changed."""
         if listings != self._listings:
@@ -89,8 +94,9 @@ class Repositories:
 class _Repository:
     """One repository, and what is kept of it."""
 
-    def __init__(self, folder: str, git_dirs: Sequence[str], store: Path) -> None:
+    def __init__(self, folder: str, git_dirs: Sequence[str], store: Path, only: str | None = None) -> None:
         self.git_dirs = list(git_dirs)
+        self.only = only
         self._own, self._common = git_dirs[0], git_dirs[-1]
         self._folder = os.path.dirname(self._own) if self._own.endswith("/.git") else folder
         self._store = store / _name_for(self._common)
@@ -150,6 +156,8 @@ class _Repository:
 
     def _places_of_refs(self) -> list[str]:
         """Git replaces a ref by renaming, which changes its folder."""
+        if self.only:
+            return [f"{self._common}/{name}" for name in (self.only, "packed-refs", "objects", "objects/pack")]
         folders = [folder for folder, _, _ in os.walk(f"{self._common}/refs")]
         files = [f"{self._common}/{name}" for name in ("refs", "packed-refs", "reftable", "logs/refs/stash")]
         objects = [f"{self._common}/objects", f"{self._common}/objects/pack"]  # a ref is lost with its commit
@@ -157,6 +165,10 @@ class _Repository:
 
     def _read_refs(self, halt: Halt) -> tuple[dict[str, str], str]:
         """With the branch that is checked out, which is empty if the repository is gone."""
+        if self.only:
+            command = [f"--git-dir={self._common}", "rev-parse", "-q", "--verify", f"{self.only}^{{commit}}"]
+            commit = run_git(*command, cwd="/", accept=(0, 1, 128), halt=halt).decode().strip()
+            return {self.only: commit} if commit else {}, self.only
         git = ["-c", "safe.directory=*", f"--git-dir={self._own}"]
         listed = os.fsdecode(run_git(*git, "show-ref", "--head", cwd="/", accept=(0, 1, 128), halt=halt))
         ids = {ref: it for it, _, ref in (line.partition(" ") for line in listed.split("\n")[:-1])}

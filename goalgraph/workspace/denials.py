@@ -32,6 +32,11 @@ _CHANGE_OF_FOLDER = re.compile(r"""(?:^|[;&(\n])\s*cd\s+("[^"]+"|'[^']+'|[^\s;&|
 _SCRIPT = re.compile(r"(?:\b(?:bash|sh|python3?|node|ruby) +|(?:^|[;&|] *)\./)([\w./-]+)")
 _DATABASE = re.compile(r"""(?:(?<=['"])[~/.][^'"]*|[^\s'"=(]+)\.(?:db|sqlite3?)\b""")
 _NO_SIGNATURE = re.compile(r"gpg failed to sign the data|gpg: signing failed")
+_NO_STASH = re.compile(r"^Cannot save the current status", re.MULTILINE)
+_ONLY_THE_BRANCH = (
+    "In this worktree git may change only your own branch. Other refs, the stash and the config are the user's. "
+    "To set changes aside, commit them, or save `git diff` in $TMPDIR."
+)
 _NO_NETWORK = re.compile(
     r"could(n't| not) (resolve (host|proxy)|connect to server)|failure in name resolution|name or service not known|"
     r"nodename nor servname|unable to resolve host|EAI_AGAIN|ENOTFOUND|UnknownHostException|dns error|"
@@ -59,6 +64,8 @@ def explain_denials(sandbox: Sandbox, command: str, code: int | None, output: st
         notes.append("The network is off, loopback too. Only the user can lift that, by resuming with: network=on")
     if sandbox.settings.sandbox and _DENIED.search(output):
         notes += _denied_paths(sandbox, command, code, output)
+    if sandbox.worktree and sandbox.settings.sandbox and _NO_STASH.search(output):
+        notes.append(_ONLY_THE_BRANCH)
     if code and not notes and _NO_SIGNATURE.search(output):
         notes += _signing_notes(sandbox)
     if code:
@@ -176,6 +183,13 @@ def _write_notes(sandbox: Sandbox, hidden: Hidden, paths: list[str]) -> Iterator
         if is_within(path, own_paths(sandbox.settings)):
             yield "No command may write to goalgraph's state or config file."
             return
+        if sandbox.worktree and not is_within(path, sandbox.all_writable):
+            if is_within(path, [sandbox.worktree["common_dir"]]):
+                yield _ONLY_THE_BRANCH
+                return
+            if is_within(path, [sandbox.worktree["checkout"]]):
+                yield f"That is the user's checkout, which stays as it is. Work in {sandbox.root}."
+                return
         if not is_within(path, [*sandbox.all_writable, "/proc", "/sys"]) and _user_may_write(path):
             grant = _grant_for(sandbox, path)
             if grant:

@@ -4,7 +4,7 @@ import math
 import os
 import signal
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -26,14 +26,16 @@ def run_git(
     users_config: bool = False,
     strict: bool = False,
     seconds: float = math.inf,
+    variables: Mapping[str, str] | None = None,
+    private: bool = True,
 ) -> bytes:
-    """A halt kills it. What it writes is readable by its owner only, and it can reach no remote.
+    """A halt kills it. It can reach no remote, and what it writes is, if `private`, readable by its owner only.
 
     It fails if it takes longer than `seconds` or, when `strict`, if it complains of anything.
     """
     halt = halt or Halt()
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    environment |= {"LC_ALL": "C", "GIT_FLUSH": "0", "GIT_ALLOW_PROTOCOL": ""}
+    environment |= {"LC_ALL": "C", "GIT_FLUSH": "0", "GIT_ALLOW_PROTOCOL": "", **(variables or {})}
     if not users_config:
         environment |= _OWN_CONFIG
     with TemporaryFile() as output, TemporaryFile() as errors:
@@ -46,7 +48,7 @@ def run_git(
                 stdout=output,
                 stderr=errors,
                 start_new_session=True,
-                umask=0o077,
+                umask=0o077 if private else -1,
             )
         except FileNotFoundError as error:
             missing = "goalgraph needs git for its snapshots. Install it." if error.filename == "git" else None

@@ -14,6 +14,7 @@ import platformdirs
 
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.text import one_line
+from goalgraph.rules.worktree import Worktree
 from goalgraph.settings import Settings, config_file
 from goalgraph.workspace.confine import NO_SANDBOX, RULES, SEMAPHORES
 from goalgraph.workspace.credentials import Hidden, find_hidden, is_within
@@ -44,9 +45,12 @@ class Sandbox:
     writable: Sequence[str] = ()
     """What may be written besides `temp`."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    """A blank one is unset."""
     concealed: Concealed = field(default_factory=Concealed)
     original: str | None = None
     """The workspace, if `root` is a scratch copy of it."""
+    worktree: Worktree | None = None
+    """The one that the workspace lies in, if the thread has one."""
     own_semaphores: bool = False
     """Whether it must leave nothing in the shared /dev/shm. It then gets one of its own, or none."""
 
@@ -82,10 +86,16 @@ class Sandbox:
         command = [sys.executable, "-I", "-S", str(here / "helper.py"), mode, str(argument)]
         withheld = self.settings.withheld_variables()
         withheld += [name for name, value in os.environ.items() if self.concealed.is_told_by(value)]
+        withheld += [name for name, value in self.variables.items() if not value and name in os.environ]
         environment = {name: value for name, value in (os.environ | self.variables).items() if name not in withheld}
         try:
             if self.settings.sandbox:
                 hidden = self.hidden()
+                if (
+                    self.worktree
+                ):  # its PYTHONPATH leads to the worker's code, which must not run before the confinement
+                    command = ["/usr/bin/env", f"PYTHONPATH={environment.pop('PYTHONPATH', '')}", *command]
+                    environment |= {name: value for name, value in os.environ.items() if name == "PYTHONPATH"}
                 command = [sys.executable, "-P", str(here / "confine.py"), *command]
                 environment |= {**scratch_variables(self.temp), RULES: json.dumps(self._rules(hidden))}
                 environment = with_substitutes(environment, hidden, self.temp)

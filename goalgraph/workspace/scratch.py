@@ -18,6 +18,7 @@ from goalgraph.halt import Halt
 from goalgraph.workspace.confine import SEMAPHORES
 from goalgraph.workspace.copying import Copy
 from goalgraph.workspace.hiding import Concealed
+from goalgraph.workspace.relocating import SITE, relocated_command
 from goalgraph.workspace.sandbox import Sandbox
 from goalgraph.workspace.shell import Shell
 
@@ -40,6 +41,7 @@ class Scratch:
             else:
                 self._folder = in_temp
         self._concealed_paths = workers.concealed.paths
+        self._worktree = workers.worktree
         self._is_ready = False
         self._preparing = threading.Lock()
         self._threads = parent.parent.parent
@@ -82,7 +84,10 @@ class Scratch:
         self.copy.make(halt, self._concealed_paths)
 
     def inward(self, text: str) -> str:
-        """With the copy's path wherever the workspace's stands."""
+        """With the copy's path wherever the workspace's stands, or that of its worktree's original."""
+        return self._in_the_copy(relocated_command(self._worktree, text) if self._worktree else text)
+
+    def _in_the_copy(self, text: str) -> str:
         original = self.copy.original
         copy = f"{self._alias}{original}" if self._alias else self.copy.root
         spellings = {original.replace(" ", "\\ "): copy.replace(" ", "\\ "), original: copy}
@@ -95,8 +100,8 @@ class Scratch:
 
     def _variables(self, workers: Sandbox, temp: Path) -> dict[str, str]:
         present = os.environ | dict(workers.variables)
-        variables = {name: self.inward(value) for name, value in present.items() if workers.root in value}
-        python_path = [str(Path(__file__).parent / "site"), self.inward(present.get("PYTHONPATH", ""))]
+        variables = {name: self._in_the_copy(value) for name, value in present.items() if workers.root in value}
+        python_path = [SITE, self._in_the_copy(present.get("PYTHONPATH", ""))]
         variables |= {
             "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
             "GOALGRAPH_ORIGINAL": workers.root,

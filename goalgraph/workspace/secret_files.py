@@ -1,5 +1,6 @@
 """The files of a workspace that hold secrets, such as `.env`, followed as they change."""
 
+import hashlib
 import os
 import re
 import stat
@@ -31,14 +32,31 @@ _SEARCH_SECONDS = 60
 
 
 def redactor_for(settings: Settings, root: str | None, keys: Sequence[str] = ()) -> Redactor:
-    return Redactor([*keys, *settings.secrets()], SecretFiles(root, settings.allow_read) if root else None)
+    """A worktree's worker can read the folder that it was made from, so the secrets there count too."""
+    files = SecretFiles(root, settings.allow_read) if root else None
+    if root and os.path.isdir(origin := _origin_link(settings, root)):
+        files = SecretFiles(os.readlink(origin), settings.allow_read, worktree=root)
+    return Redactor([*keys, *settings.secrets()], files)
+
+
+def note_origin(settings: Settings, worktree: str, origin: str | None) -> None:
+    """Where no command can change it. With None it is forgotten."""
+    link = _origin_link(settings, worktree)
+    link.unlink(missing_ok=True)
+    if origin:
+        link.parent.mkdir(mode=0o700, exist_ok=True)
+        link.symlink_to(origin)
+
+
+def _origin_link(settings: Settings, worktree: str) -> Path:
+    return Path(settings.home, "origins", hashlib.sha256(os.fsencode(worktree)).hexdigest()[:16])
 
 
 def patch_without_secrets(patch: str, redact: Redactor) -> str:
     """A patch also shows what a file held before, such as a password that was changed between two runs."""
     for part in re.split(r"(?m)^(?=--- .*\n\+\+\+ )", patch):
         names = [line[4:].rstrip('\t"').rpartition("/")[2] for line in part.split("\n", 2)[:2]]
-        if any(map(_holds_secrets, names)):
+        if any(map(holds_secrets, names)):
             redact.learn(secrets_in_file(re.sub(r"(?m)^[-+ ]", "", part[: 2 * _MAX_FILE_BYTES])))
     return redact(patch)
 
@@ -46,8 +64,9 @@ def patch_without_secrets(patch: str, redact: Redactor) -> str:
 class SecretFiles:
     """Those in the workspace and above it in its repository, git's config, and what `allow_read` opens."""
 
-    def __init__(self, root: str, allow_read: Sequence[str]) -> None:
+    def __init__(self, root: str, allow_read: Sequence[str], worktree: str | None = None) -> None:
         self._root = root
+        self._worktree = worktree
         self._allow_read = allow_read
         self._files: dict[str, object] = {}
         self._folders: dict[str, object] = {}
@@ -81,17 +100,18 @@ class SecretFiles:
     def _is_old_and_ordinary(self, name: str) -> bool:
         """A copy that a command made and staged during the run makes no secret public."""
         with suppress(OSError):
-            return not _holds_secrets(Path(name).name) and os.stat(Path(self._root, name)).st_ctime <= self._started
+            return not holds_secrets(Path(name).name) and os.stat(Path(self._root, name)).st_ctime <= self._started
         return False
 
     def _search(self) -> None:
         if self._git_dirs is None:
             self._git_dirs = find_git_dirs(self._root) if os.path.isdir(self._root) else []
         self._folders = {}
-        self._walk(self._root, _MAX_ENTRIES)
+        for folder in filter(None, (self._worktree, self._root)):
+            self._walk(folder, _MAX_ENTRIES)
         paths = [os.path.join(folder, "config") for folder in self._git_dirs]
         for folder in _above_in_its_repository(Path(self._root)):
-            paths += [entry.path for entry in entries_of(str(folder)) if _holds_secrets(entry.name)]
+            paths += [entry.path for entry in entries_of(str(folder)) if holds_secrets(entry.name)]
         for opened in self._allow_read:
             paths += [opened, *map(str, islice(Path(opened).rglob("*"), 100))]
         for path in paths:
@@ -104,7 +124,7 @@ class SecretFiles:
         while pending and seen < _MAX_ENTRIES and most_folders:
             most_folders -= 1
             folder = pending.popleft()
-            if len(self._folders) < _WATCHED_FOLDERS:
+            if len(self._folders) < _WATCHED_FOLDERS or folder == self._root:
                 self._folders.setdefault(folder, _stamp(folder))
             entries = entries_of(folder)
             seen += len(entries)
@@ -114,13 +134,13 @@ class SecretFiles:
                 if entry.name == ".git":
                     self._files.setdefault(os.path.join(entry.path, "config"), None)
                 elif not entry.is_dir(follow_symlinks=False):
-                    if _holds_secrets(entry.name):
+                    if holds_secrets(entry.name):
                         self._files.setdefault(entry.path, None)
                 elif entry.name not in SKIPPED_FOLDERS and entry.path not in self._folders:
                     pending.append(entry.path)
 
 
-def _holds_secrets(name: str) -> bool:
+def holds_secrets(name: str) -> bool:
     return bool(_SECRET_FILE.fullmatch(name)) and not _ONLY_AN_EXAMPLE.search(name)
 
 

@@ -1,4 +1,4 @@
-"""Python loads this in a scratch copy. It leads an editable install, which names the workspace, to the copy.
+"""Python loads this in a worktree or a scratch copy. It leads an editable install, which names the original, there.
 
 It runs on the project's Python, however old, and uses the standard library alone.
 """
@@ -11,15 +11,19 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
-ORIGINAL, COPY = os.environ["GOALGRAPH_ORIGINAL"], os.environ["GOALGRAPH_COPY"]
+NAMES = [("GOALGRAPH_CHECKOUT", "GOALGRAPH_WORKTREE"), ("GOALGRAPH_ORIGINAL", "GOALGRAPH_COPY")]
+MOVES = [(os.environ[original], os.environ[copy]) for original, copy in NAMES if original in os.environ]
 
 
 def in_the_copy(path: str) -> str:
     """An environment that the copy lacks, such as tox's, stays where it is."""
     real = os.path.realpath(path)
-    if not path or not (real + "/").startswith(ORIGINAL + "/") or "/site-packages/" in real + "/":
+    if not path or "/site-packages/" in real + "/":
         return path
-    return COPY + real[len(ORIGINAL) :]
+    for original, copy in MOVES:
+        if (real + "/").startswith(original + "/"):
+            path = real = copy + real[len(original) :]
+    return path
 
 
 class Relocator:

@@ -1,0 +1,154 @@
+"""Making a thread's worktree. The journal names each part before it exists, so that a crash leaves nothing unknown."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.text import storable
+from goalgraph.rules.worktree import Work, Worktree, free_branch, plain_name, proof_of, unapplied
+from goalgraph.settings import Settings
+from goalgraph.store.journal import Journal
+from goalgraph.workspace.credentials import is_within
+from goalgraph.workspace.folders import top_of
+from goalgraph.workspace.git import find_git_dirs
+from goalgraph.workspace.secret_files import note_origin
+from goalgraph.worktrees.carrying import carry, carry_submodule, files_to_copy, untracked_parts
+from goalgraph.worktrees.checkout import Checkout, read_checkout
+from goalgraph.worktrees.committing import own_index
+from goalgraph.worktrees.git import Git, alone_in, checked_out_branches, refuse_old_git
+from goalgraph.worktrees.removing import discard_worktree
+
+_UNCOMMITTED = """goalgraph: your uncommitted files
+
+The files as they were when this worktree was made. Secret files are left out."""
+
+
+def make_worktree(
+    journal: Journal, settings: Settings, starts_from: Sequence[str] = (), *, must_copy: bool = False
+) -> None:
+    """Raises Refused, or Conflict, and then leaves nothing behind. With `must_copy`, each of `copy` must match."""
+    user, common_dir = _repository_around(journal.origin, settings)
+    earlier = [_proven_work(journal, thread_id, common_dir) for thread_id in starts_from]
+    to_copy = files_to_copy(settings.copy, journal.origin, user.work_tree, must_match=must_copy)
+    checkout = read_checkout(user, set(to_copy))
+    start = _first_commits(user, checkout, earlier)
+    copied = [*checkout.left_out, *untracked_parts(to_copy, user.work_tree, checkout.tracked)]
+
+    name = plain_name(f"{os.path.basename(user.work_tree)[:20]}-{journal.thread_id}")
+    name = f"{name}-{secrets.token_hex(3)}"
+    root = os.path.join(os.path.realpath(settings.worktrees), name)
+    worktree = Worktree(
+        root=root,
+        folder=root + journal.origin.removeprefix(user.work_tree),
+        branch="",
+        git_dir=f"{common_dir}/worktrees/{name}",
+        common_dir=common_dir,
+        checkout=user.work_tree,
+        checkout_git_dir=user.git_dir,
+        is_made=False,
+        setup=None,
+        is_in_setup=False,
+        withheld=[storable(path) for path in (*copied, *checkout.submodules)],
+        starts_from=[other.key for other, _ in earlier],
+        start=start,
+        tip=start,
+        proof=None,
+        applied=[],
+        writing=None,
+    )
+    try:
+        _register(journal, user, worktree)
+        _check_out(worktree, own_index(journal))
+        for path in copied:
+            carry(path, user.work_tree, root)
+        for path in checkout.submodules:
+            carry_submodule(path, user.work_tree, root)
+        os.makedirs(worktree["folder"], exist_ok=True)
+        note_origin(settings, worktree["folder"], journal.origin)
+    except BaseException:
+        discard_worktree(journal, settings)
+        raise
+    worktree["is_made"] = True
+    journal.save()
+
+
+def follow_repository(journal: Journal, settings: Settings) -> None:
+    """The user's folder has been renamed, and `journal.origin` is its new place."""
+    worktree = journal.details["worktree"]
+    user, common_dir = _repository_around(journal.origin, settings)
+    if not user.resolve(f"{worktree['start']}^{{commit}}"):
+        raise Refused(f"{journal.origin} is not the repository that has the branch {worktree['branch']}.")
+    worktree["checkout"], worktree["checkout_git_dir"] = user.work_tree, user.git_dir
+    worktree["common_dir"] = common_dir
+    worktree["git_dir"] = f"{common_dir}/worktrees/{os.path.basename(worktree['root'])}"
+    journal.details["git_dirs"] = [worktree["git_dir"]]
+    user.run("worktree", "repair", worktree["root"], accept=(0, 1))
+    note_origin(settings, worktree["folder"], journal.origin)
+
+
+def _repository_around(folder: str, settings: Settings) -> tuple[Git, str]:
+    """The user's checkout, and the repository's common directory."""
+    git_dirs, top = find_git_dirs(folder), top_of(folder)
+    if not git_dirs or is_within(folder, git_dirs):
+        raise Refused(f"worktree needs a git repository, and {folder} is not in one. Run `git init` there first.")
+    refuse_old_git()
+    if is_within(os.path.realpath(settings.worktrees), [top, *git_dirs, settings.home]):
+        raise Refused(
+            f"The folder for worktrees, {settings.worktrees}, lies in the repository or in goalgraph's state. "
+            "Name another with `worktrees`."
+        )
+    user, inner = Git(git_dirs[0], top), os.path.relpath(folder, top)
+    if folder != top and not user.run("ls-files", "--cached", "--others", "--exclude-standard", "--", inner):
+        ignored = user.run("ls-files", "-oi", "--exclude-standard", "--directory", "--", inner)
+        if ignored:
+            raise Refused(f"The repository {top} ignores all of {folder}, so a worktree would have none of its files.")
+    return user, git_dirs[-1]
+
+
+def _proven_work(journal: Journal, thread_id: str, common_dir: str) -> tuple[Journal, Work]:
+    namesakes = Journal.select(journal.database, "thread_id = ?", thread_id)
+    for other in namesakes:
+        worktree = other.details.get("worktree")
+        proof = worktree and proof_of(worktree, other.published()[0])
+        if worktree and proof and worktree["common_dir"] == common_dir:
+            return other, unapplied(worktree, proof["commit"])
+    raise Refused(f"Thread {thread_id} has no proven work in a worktree of this repository to start from.")
+
+
+def _first_commits(user: Git, checkout: Checkout, earlier: Sequence[tuple[Journal, Work]]) -> str:
+    """The user's uncommitted files, then each earlier thread's work. Returns the last commit."""
+    tip, tree = checkout.head, checkout.tree
+    if not tip or user.tree_of(tip) != tree:
+        tip = user.commit(tree, [tip] if tip else [], _UNCOMMITTED)
+    for other, work in earlier:
+        merged = user.merge(tree, work, f"The work of thread {other.thread_id} conflicts with what comes before it")
+        if merged != tree:
+            tip, tree = user.commit(merged, [tip], f"goalgraph: the work of thread {other.thread_id}"), merged
+    return tip
+
+
+def _register(journal: Journal, user: Git, worktree: Worktree) -> None:
+    """Git cannot add two worktrees at once, since each reads the other's half-written files."""
+    os.makedirs(os.path.dirname(worktree["root"]), mode=0o700, exist_ok=True)
+    with alone_in(worktree["common_dir"]):
+        branches = user.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
+        branches += checked_out_branches(worktree["common_dir"]).values()
+        worktree["branch"] = free_branch(journal.thread_id, journal.key, branches)
+        journal.details["worktree"] = worktree
+        # Without the common directory, whose hooks and config are the user's to change.
+        journal.details["git_dirs"] = [worktree["git_dir"]]
+        journal.save()
+        user.run("worktree", "add", "--no-checkout", "-b", worktree["branch"], worktree["root"], worktree["start"])
+
+
+def _check_out(worktree: Worktree, index: Path) -> None:
+    """No worker has touched the worktree's git directory yet, so it can be trusted this once."""
+    git_dir = Path(worktree["git_dir"])
+    git = Git(str(git_dir), worktree["root"], config=["checkout.workers=0"])
+    git.run("read-tree", "--reset", "-u", worktree["start"])
+    shutil.copy2(git_dir / "index", index)
+    (git_dir / "info").mkdir(exist_ok=True)
+    (git_dir / "info/exclude").symlink_to("../../../info/exclude")  # where scans look for the repository's rules
