@@ -14,7 +14,7 @@ if sys.platform == "win32":  # the imports below fail there
 
 import click
 
-from goalgraph.cli import controlling, inspecting, running, surfaces
+from goalgraph.cli import applying, controlling, inspecting, running, surfaces
 from goalgraph.cli.printing import say
 from goalgraph.rules.commands import COMMANDS
 from goalgraph.rules.errors import GoalError, Refused
@@ -41,7 +41,7 @@ def show_help(command: str | None) -> None:
 
 def _add_commands() -> None:
     """Those that are `/goal` commands too take their help and their other names from that table."""
-    for module in (running, controlling, inspecting, surfaces):
+    for module in (running, controlling, applying, inspecting, surfaces):
         for command in module.COMMANDS:
             goalgraph.add_command(command)
     for name, row in COMMANDS.items():

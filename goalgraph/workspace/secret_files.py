@@ -107,8 +107,8 @@ class SecretFiles:
         if self._git_dirs is None:
             self._git_dirs = find_git_dirs(self._root) if os.path.isdir(self._root) else []
         self._folders = {}
-        for folder in filter(None, (self._worktree, self._root)):
-            self._walk(folder, _MAX_ENTRIES)
+        for start in filter(None, (self._worktree, self._root)):
+            self._walk(start, _MAX_ENTRIES)
         paths = [os.path.join(folder, "config") for folder in self._git_dirs]
         for folder in _above_in_its_repository(Path(self._root)):
             paths += [entry.path for entry in entries_of(str(folder)) if holds_secrets(entry.name)]

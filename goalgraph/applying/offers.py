@@ -1,0 +1,62 @@
+"""Which of a thread's commits is to be applied."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from goalgraph.rules import describe
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.text import some, storable
+from goalgraph.rules.worktree import Work, Worktree, proof_of, unapplied
+from goalgraph.store.journal import Journal
+from goalgraph.worktrees.committing import commit_files, still_left_out
+from goalgraph.worktrees.git import Git
+
+
+class Offer(NamedTuple):
+    """A thread's work that the user's files do not have yet."""
+
+    journal: Journal
+    work: Work
+    proven: Goal | None
+    """None if it is applied by force."""
+    left_out: list[str]
+    """The files that it has changed outside its commits."""
+    notes: list[str]
+
+    @property
+    def worktree(self) -> Worktree:
+        return self.journal.details["worktree"]
+
+    def needs_checking_in(self, tree: str, user: Git) -> bool:
+        """Whether these files are not the ones on which it was proven."""
+        return bool(self.proven and (self.left_out or tree != user.tree_of(self.work.commit)))
+
+
+def offers_of(journals: Sequence[Journal], user: Git, *, force: bool) -> list[Offer]:
+    """Without the threads that have been applied as they stand."""
+    offers = [_offer_of(journal, user, force=force) for journal in journals]
+    return [it for it in offers if not it.worktree["applied"] or it.work.base != it.work.commit]
+
+
+def _offer_of(journal: Journal, user: Git, *, force: bool) -> Offer:
+    name, worktree, goal = journal.thread_id, journal.details["worktree"], journal.view().goal
+    proof = proof_of(worktree, goal)
+    if not proof and not force:
+        why = f"its goal is {describe.standing(goal)}" if goal else "it has no goal"
+        raise Refused(f"Thread {name} is not proven: {why}. To apply its files as they are, add --force.")
+    if not user.resolve(f"{proof['commit'] if proof else worktree['tip']}^{{commit}}"):
+        raise Refused(f"The repository no longer has the commits of thread {name}. Was {worktree['branch']} deleted?")
+    tip = commit_files(journal, "goalgraph: what was changed after the last turn")
+    if not proof:
+        return Offer(journal, unapplied(worktree, tip), None, [], [f"Thread {name} is not proven."])
+
+    notes, left_out = [], still_left_out(worktree)
+    if later := [storable(change.path) for change in user.changes(proof["commit"], tip)]:
+        notes.append(f"Later changes to {some(later)} are not proven, and stay on the branch {worktree['branch']}.")
+    if left_out:
+        notes.append(
+            f"Thread {name} also changed {some(left_out)}. Secret files, copied files and submodules are not "
+            f"applied: compare them in {worktree['root']}."
+        )
+    return Offer(journal, unapplied(worktree, proof["commit"]), goal, left_out, notes)

@@ -1,0 +1,42 @@
+"""The command that brings a worktree's work into the user's files."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from goalgraph.cli.options import as_json, storage_settings, thread_argument
+from goalgraph.cli.printing import print_json, say
+from goalgraph.service import Service
+from goalgraph.store.journal import Journal
+
+
+def threads_named(service: Service, name: str | None) -> list[Journal]:
+    """The threads that a name stands for, in the order in which they are applied."""
+    return [service.find(name)]
+
+
+@click.command()
+@thread_argument
+@click.option("--force", is_flag=True, help="Also if the goal is not proven, or a check fails on the merged files.")
+@click.option("--dry-run", is_flag=True, help="Merge and check, but change nothing.")
+@click.option("--undo", is_flag=True, help="Take the changes back out. Your later edits stay.")
+@as_json
+@storage_settings
+def apply(thread: str | None, force: bool, dry_run: bool, undo: bool, as_json: bool, **settings: Any) -> int:
+    """Merge the work of a goal's worktree into your files."""
+    from goalgraph import applying  # slow to import
+
+    service = Service(settings)
+    journals = threads_named(service, thread)
+    if undo:
+        result = applying.undo(journals, service.settings, dry_run=dry_run)
+    else:
+        result = applying.apply(journals, service.settings, force=force, dry_run=dry_run)
+    say(result.in_words(), err=as_json or not result.succeeded)
+    if as_json:
+        print_json(asdict(result))
+    return 0 if result.succeeded else 1
+
+
+COMMANDS = (apply,)
