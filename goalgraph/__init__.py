@@ -7,17 +7,32 @@ from typing import TYPE_CHECKING
 from goalgraph.rules.errors import GoalError, Refused, StorageError, ThreadBusy
 
 if TYPE_CHECKING:
-    from goalgraph.api import GoalResult, Judgment, build_graph, build_served_graph, goal, judge
+    from goalgraph.api import (
+        BatchResult,
+        GoalResult,
+        Judgment,
+        batch,
+        build_graph,
+        build_night_graph,
+        build_served_graph,
+        build_served_night_graph,
+        goal,
+        judge,
+    )
 
 __all__ = [
+    "BatchResult",
     "GoalError",
     "GoalResult",
     "Judgment",
     "Refused",
     "StorageError",
     "ThreadBusy",
+    "batch",
     "build_graph",
+    "build_night_graph",
     "build_served_graph",
+    "build_served_night_graph",
     "goal",
     "judge",
 ]

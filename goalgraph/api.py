@@ -12,11 +12,23 @@ from langchain_core.runnables import RunnableConfig
 from goalgraph.graph.build import build_graph
 from goalgraph.graph.serving import build_served_graph
 from goalgraph.models.messages import origin_of
+from goalgraph.night.build import build_night_graph, build_served_night_graph
 from goalgraph.rules.errors import GoalError, Refused
-from goalgraph.rules.goal import Goal, Item, Status, is_open
+from goalgraph.rules.goal import Goal, Item, Status, Usage, is_open
 from goalgraph.store.transcript import new_id
 
-__all__ = ["GoalResult", "Judgment", "build_graph", "build_served_graph", "goal", "judge"]
+__all__ = [
+    "BatchResult",
+    "GoalResult",
+    "Judgment",
+    "batch",
+    "build_graph",
+    "build_night_graph",
+    "build_served_graph",
+    "build_served_night_graph",
+    "goal",
+    "judge",
+]
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,17 @@ class GoalResult:
     """The worker's last reply."""
     thread_id: str
     goal: Goal
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """How a call of `batch` ended."""
+
+    status: Status
+    """`achieved` if all goals are, else `waiting_user` if any waits, else `capped` if any is, else `error`."""
+    name: str
+    goals: dict[str, Goal]
+    usage: Usage
 
 
 @dataclass(frozen=True)
@@ -54,6 +77,8 @@ def goal(
     minimize: str | None = None,
     maximize: str | None = None,
     target: float | None = None,
+    attempts: int | None = None,
+    attempt_models: Sequence[str] = (),
     context_mode: Literal["isolated", "shared"] = "isolated",
     thread_id: str | None = None,
     **options: Any,
@@ -61,9 +86,17 @@ def goal(
     """Work on one goal until it ends, parks or stops. `options` are those of `build_graph`.
 
     `isolated` starts a new thread. `shared` goes on in `thread_id`, with its conversation, unless a goal is open there.
+    With `attempts`, that many workers try at once, and the result is the winner's, with the spend of all.
     """
     if context_mode not in ("isolated", "shared") or (context_mode == "shared" and not thread_id):
         raise Refused('context_mode must be "isolated", or "shared" together with a thread_id.')
+    given: dict[str, Any] = {"objective": text, "checks": checks, "criteria": criteria, "protect": protect}
+    given |= {"hidden_checks": hidden_checks, "hide": hide}
+    given |= {"minimize": minimize, "maximize": maximize, "target": target}
+    if attempts is not None or attempt_models:
+        if context_mode == "shared":
+            raise Refused('Each attempt is a new thread, so context_mode cannot be "shared".')
+        return _attempt(given | {"attempts": attempts, "attempt_models": attempt_models, "name": thread_id}, options)
     graph = build_graph(**options)
     config = RunnableConfig(configurable={"thread_id": thread_id or new_id()})
     if thread_id and (earlier := graph.get_state(config).values).get("messages"):
@@ -71,12 +104,21 @@ def goal(
             raise Refused(f'Thread {thread_id} exists. Pass context_mode="shared" to go on in it.')
         if is_open(earlier.get("goal") or None):
             raise Refused(f"Thread {thread_id} has an open goal. Finish or clear it first.")
-    given = {"objective": text, "checks": checks, "criteria": criteria, "protect": protect}
-    metric = {"minimize": minimize, "maximize": maximize, "target": target}
-    state = graph.invoke(given | metric | {"hidden_checks": hidden_checks, "hide": hide}, config)
+    state = graph.invoke(given, config)
     return GoalResult(
         state["goal"]["status"], _last_reply(state["messages"]), state["goal"]["thread_id"], state["goal"]
     )
+
+
+def _attempt(given: dict[str, Any], options: dict[str, Any]) -> GoalResult:
+    state = build_night_graph(**options).invoke(given)
+    return GoalResult(state["goal"]["status"], state["goal"]["last_reply"], state["name"], state["goal"])
+
+
+def batch(file: str | Path, *, jobs: int | None = None, **options: Any) -> BatchResult:
+    """Work through a batch file, or go on with it. `options` are those of `build_graph`; limits are for all goals."""
+    state = build_night_graph(**options).invoke({"batch": file, "jobs": jobs})
+    return BatchResult(state["status"], state["name"], state["goals"], state["usage"])
 
 
 def judge(text: str, *, checks: Sequence[str] = (), criteria: Sequence[str] = (), **settings: Any) -> Judgment:

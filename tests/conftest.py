@@ -18,6 +18,7 @@ from goalgraph import build_graph
 from goalgraph.models.messages import origin_of
 from goalgraph.rules.commands import Order
 from goalgraph.service import Service
+from tests import nights
 from tests.databases import postgres_server
 from tests.forking import Forks
 from tests.homes import home, registry  # noqa: F401
@@ -113,6 +114,26 @@ def workspace(tmp_path, monkeypatch):
     (folder := tmp_path.resolve() / "work space").mkdir()
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def project(workspace, server):
+    """A repository, with models that do what a goal's text says."""
+    put(workspace, {"shared": "old\n"})
+    make_repository(workspace)
+    server.script(worker=nights.worker, judge=nights.judge)
+    return workspace
+
+
+@pytest.fixture
+def night(project, tmp_path):
+    """Writes the batch file, and returns its path."""
+
+    def write(*parts):
+        (file := tmp_path / "night.toml").write_text("\n".join(parts))
+        return file
+
+    return write
 
 
 class Thread:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from goalgraph.cli import groups
 from goalgraph.cli.options import (
     as_json,
     storage_settings,
@@ -14,7 +15,9 @@ from goalgraph.cli.options import (
 from goalgraph.cli.printing import print_json
 from goalgraph.cli.printing import say as show
 from goalgraph.cli.text import TextCommand, text_file, thread_and_text
+from goalgraph.night.groups import Groups
 from goalgraph.rules import commands, describe
+from goalgraph.rules.changes import limits_in
 from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import is_open
@@ -47,16 +50,24 @@ def _apply(service: Service, journal: Journal, order: Order, as_json: bool, done
         print_json(goal)
 
 
+def _stop(service: Service, name: str | None, verb: str, as_json: bool) -> None:
+    if group := groups.group_named(service, name):
+        Groups(service).stop(group, verb)
+        groups.print_outcome(group.view(), as_json)
+    else:
+        _apply(service, service.find(name), Order(verb), as_json)
+
+
 @control
 @thread_argument
 def pause(thread: str | None, as_json: bool, **settings: Any) -> None:
-    _apply(service := Service(settings), service.find(thread), Order("pause"), as_json)
+    _stop(Service(settings), thread, "pause", as_json)
 
 
 @control
 @thread_argument
 def clear(thread: str | None, as_json: bool, **settings: Any) -> None:
-    _apply(service := Service(settings), service.find(thread), Order("clear"), as_json)
+    _stop(Service(settings), thread, "clear", as_json)
 
 
 @control
@@ -103,7 +114,12 @@ def add(words: list[str], check: str | None, file: str | None, as_json: bool, **
 @click.argument("words", nargs=-1, metavar="[THREAD] KEY=VALUE...")
 def budget(words: list[str], as_json: bool, **settings: Any) -> None:
     thread, pairs = (words[0], words[1:]) if words and "=" not in words[0] else (None, words)
-    _apply(service := Service(settings), service.find(thread), Order("budget", " ".join(pairs)), as_json)
+    service = Service(settings)
+    if group := groups.group_named(service, thread):
+        Groups(service).set_limits(group, limits_in(" ".join(pairs)))
+        groups.print_outcome(group.view(), as_json)
+    else:
+        _apply(service, service.find(thread), Order("budget", " ".join(pairs)), as_json)
 
 
 @control
@@ -129,9 +145,16 @@ def rollback(words: list[str], force: bool, dry_run: bool, which: str | None, **
 @click.argument("thread")
 @storage_settings
 def delete(thread: str, **settings: Any) -> None:
-    """Delete a thread with its conversation and snapshots. The workspace stays as it is."""
-    (service := Service(settings)).delete(service.find(thread))
-    show(f"Deleted thread {thread}.")
+    """Delete a thread, or all of a batch or of a goal's attempts, with conversations, snapshots and worktrees.
+
+    Your own files stay as they are, and so does a branch that has not been applied.
+    """
+    service = Service(settings)
+    if group := groups.group_named(service, thread):
+        lines = [f"Deleted {group.name}, with its threads.", *Groups(service).delete(group)]
+    else:
+        lines = [f"Deleted thread {thread}.", service.delete(service.find(thread))]
+    show("\n".join(filter(None, lines)))
 
 
 COMMANDS = (pause, clear, say, edit, add, budget, waive, rollback, delete)

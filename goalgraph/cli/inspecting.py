@@ -6,11 +6,15 @@ from typing import Any
 
 import click
 
+from goalgraph.cli import groups
 from goalgraph.cli.controlling import which_goal
 from goalgraph.cli.options import as_json, storage_settings, thread_argument
-from goalgraph.cli.printing import Progress, exit_code, print_entry, print_json, print_outcome, say
-from goalgraph.rules import describe
+from goalgraph.cli.printing import Progress, as_table, exit_code, print_entry, print_json, print_outcome, say
+from goalgraph.night.groups import Groups
+from goalgraph.rules import describe, describe_groups
 from goalgraph.rules.goal import Goal
+from goalgraph.rules.groups import GroupView, proven
+from goalgraph.rules.metric import show_metric
 from goalgraph.rules.text import one_line
 from goalgraph.service import Service
 from goalgraph.workspace.secret_files import patch_without_secrets
@@ -23,7 +27,10 @@ _WATCH_BACKLOG = 20
 @as_json
 @storage_settings
 def status(thread: str | None, as_json: bool, **settings: Any) -> None:
-    journal = Service(settings).find(thread)
+    service = Service(settings)
+    if group := groups.group_named(service, thread):
+        return print_json(groups.record_of(group.view())) if as_json else groups.print_outcome(group.view(), False)
+    journal = service.find(thread)
     goal, question, _ = journal.view()
     if as_json:
         return print_json(goal)
@@ -39,8 +46,11 @@ def list_threads(as_json: bool, **settings: Any) -> None:
     threads = [it for it in service.threads() if service.given.get("workspace") in (None, it[0].origin)]
     if as_json:
         return print_json([view.goal for _, view in threads if view.goal])
-    rows = [_row(journal.thread_id, view.goal) for journal, view in threads]
-    return _print_table([("THREAD", *_HEADINGS), *rows]) if rows else say("No threads yet. Start one: goalgraph run")
+    rows = []
+    for group, members in Groups(service).gathered(threads):
+        rows += [_group_row(group.view())] if group else []
+        rows += [_row("  " * bool(group) + journal.thread_id, view.goal) for journal, view in members]
+    return say(as_table([("THREAD", *_HEADINGS), *rows]) if rows else "No threads yet. Start one: goalgraph run")
 
 
 @click.command()
@@ -51,7 +61,7 @@ def history(thread: str | None, as_json: bool, **settings: Any) -> None:
     """List a thread's goals, oldest first."""
     goals = Service(settings).find(thread).goals()
     rows = [_row(str(number), goal) for number, goal in enumerate(goals, 1)]
-    print_json(goals) if as_json else _print_table([("N", *_HEADINGS), *rows])
+    print_json(goals) if as_json else say(as_table([("N", *_HEADINGS), *rows]))
 
 
 _HEADINGS = ("STATUS", "ITEMS", "TURNS", "GOAL")
@@ -61,12 +71,14 @@ def _row(name: str, goal: Goal | None) -> tuple[str, ...]:
     if not goal:
         return name, "no goal", "", "", ""
     items = f"{sum(item['done'] or item['waived'] for item in goal['checklist'])}/{len(goal['checklist'])}"
-    return name, describe.standing(goal), items, str(goal["turns_used"]), one_line(goal["text"][:500], 60)
+    notes = "".join(f"  [{note}]" for note in (show_metric(goal), goal["branch"]) if note)
+    return name, describe.standing(goal), items, str(goal["turns_used"]), one_line(goal["text"][:500], 60) + notes
 
 
-def _print_table(rows: list[tuple[str, ...]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+def _group_row(view: GroupView) -> tuple[str, ...]:
+    group = view.group
+    items = f"{len(proven(view.records))}/{len(view.records)}"
+    return group["name"], describe_groups.standing(view), items, str(view.turns), describe_groups.title(view)
 
 
 @click.command()
@@ -85,7 +97,10 @@ def log(thread: str | None, as_json: bool, **settings: Any) -> None:
 @storage_settings
 def watch(thread: str | None, as_json: bool, **settings: Any) -> int:
     """Follow a goal that another process runs. Exits as `run` would; Ctrl-C leaves the goal running."""
-    journal, progress = Service(settings).find(thread), Progress()
+    service = Service(settings)
+    if group := groups.group_named(service, thread):
+        return groups.watch_group(group, as_json)
+    journal, progress = service.find(thread), Progress()
     seq = journal.transcript.seq_before_last(_WATCH_BACKLOG)
     while True:
         view = journal.view()
@@ -123,7 +138,11 @@ def diff(thread: str | None, which: str | None, **settings: Any) -> None:
 @as_json
 @storage_settings
 def report(thread: str | None, which: str | None, as_json: bool, **settings: Any) -> None:
-    journal = (service := Service(settings)).find(thread)
+    service = Service(settings)
+    if group := groups.group_named(service, thread):
+        print_json(groups.record_of(group.view())) if as_json else say(Groups(service).report(group).rstrip())
+        return
+    journal = service.find(thread)
     goal = service.goal_of(journal, which)
     print_json(goal) if as_json else say(service.report(journal, goal).rstrip())
 

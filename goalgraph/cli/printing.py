@@ -1,6 +1,7 @@
 """Goals and conversations on a terminal. All text passes through `say`, which disarms it."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,11 @@ _LABELS = {"user": "> ", "spec": "Spec: ", "verdict": "Judge: "}
 
 def say(text: str, *, err: bool = False, **style: Any) -> None:
     click.echo(click.style(printable(text), **style) if style else printable(text), err=err)
+
+
+def as_table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def print_json(value: object) -> None:

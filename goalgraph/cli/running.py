@@ -9,9 +9,11 @@ from typing import Any
 
 import click
 
+from goalgraph.cli import groups
 from goalgraph.cli.options import all_settings, as_json, import_graph, thread_argument
 from goalgraph.cli.printing import Progress, exit_code, print_json, print_outcome, say
-from goalgraph.cli.text import STANDARD_INPUT, TextCommand, given_text, text_file, thread_and_text, typed_options
+from goalgraph.cli.text import STANDARD_INPUT, TextCommand, given_text, name_and_text, text_file, typed_options
+from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import checked_text, is_open
 from goalgraph.rules.limits import LIMITS
@@ -29,7 +31,14 @@ def foreground(command: Callable[..., int]) -> click.Command:
 class Foreground:
     def __init__(self, as_json: bool, detach: bool, quiet: bool, **settings: Any) -> None:
         self.service = Service(settings)
-        self._as_json, self._detach, self._progress = as_json, detach, Progress(quiet=quiet)
+        self._as_json, self._detach, self._quiet = as_json, detach, quiet
+        self._progress = Progress(quiet=quiet)
+
+    def run_group(self, name: str, given: Mapping[str, Any], arguments: Sequence[str], text: str = "") -> int:
+        """A batch, or a goal's attempts. `arguments` and `text` are what a detached run would be given."""
+        if self._detach:
+            return self._start_detached(name, arguments, text)
+        return groups.run_group(self.service, given, as_json=self._as_json, quiet=self._quiet)
 
     def start(self, thread_id: str, given: Mapping[str, Any]) -> int:
         if self._detach:
@@ -94,11 +103,17 @@ class Foreground:
             if runner.returncode and (complaint := complaints.read().strip()):
                 say(complaint, err=True)
                 return runner.returncode
-        say(f"Started thread {thread_id}. Follow it with: goalgraph watch {thread_id}", err=True)
-        print_json(self.service.find(thread_id).view().goal) if self._as_json else say(thread_id)
+        group = groups.group_named(self.service, thread_id)
+        say(f"Started {'' if group else 'thread '}{thread_id}. Follow it with: goalgraph watch {thread_id}", err=True)
+        if not self._as_json:
+            say(thread_id)
+        else:
+            print_json(groups.record_of(group.view()) if group else self.service.find(thread_id).view().goal)
         return 0
 
     def _is_running(self, thread_id: str) -> bool:
+        if group := groups.group_named(self.service, thread_id):
+            return group.is_running() and any(goal["running"] for goal in group.view().records.values())
         goal = journal.view().goal if (journal := self.service.lookup(thread_id)) else None
         return bool(goal and goal["running"])
 
@@ -123,6 +138,8 @@ def _is_handed_on(option: str) -> bool:
 @click.option("--minimize", metavar="CMD", help="Lower the last number that this command prints.")
 @click.option("--maximize", metavar="CMD", help="Raise the last number that this command prints.")
 @click.option("--target", metavar="NUMBER", help="The value at which that number is good enough.")
+@click.option("--attempts", metavar="N", help="Let this many workers try at once, each in a worktree.")
+@click.option("--attempt-model", "attempt_models", multiple=True, metavar="MODEL", help="The next attempt's model.")
 @click.option("--thread", metavar="ID", help="The thread to start or go on in. Default: a new one.")
 def run(
     words: list[str],
@@ -135,6 +152,8 @@ def run(
     minimize: str | None,
     maximize: str | None,
     target: str | None,
+    attempts: str | None,
+    attempt_models: list[str],
     thread: str | None,
     **flags: Any,
 ) -> int:
@@ -152,15 +171,32 @@ def run(
         commands = [given_text([], it[1:], usage) if it.startswith("@") else it for it in hidden_checks]
         given |= {"hidden_checks": commands, "hide": hide}
     runner, thread_id = Foreground(**flags), thread or new_id()[:8]
+    if attempts is not None or attempt_models:
+        given |= {"name": thread_id, "attempts": attempts, "attempt_models": attempt_models}
+        return runner.run_group(thread_id, given, ["--thread", thread_id, STANDARD_INPUT], goal)
+    if groups.group_named(runner.service, thread_id):
+        raise Refused(f"{thread_id} names a batch or a goal's attempts. Choose another --thread.")
     if (journal := runner.service.lookup(thread_id)) and journal.is_running():
         raise Refused(f"Thread {thread_id} is running. Pause it first, or leave out --thread.")
     return runner.start(thread_id, given)
 
 
 @foreground
+@click.argument("file", metavar="FILE.toml")
+@click.option("-j", "--jobs", metavar="N", help="How many goals run at once. Default: 1.")
+def batch(file: str, jobs: str | None, **flags: Any) -> int:
+    """Work through a file's goals, each in a worktree, or go on where that stood. Limits are for all together."""
+    runner = Foreground(**flags)
+    name = Groups(runner.service).name_of_batch(file)
+    return runner.run_group(name, {"batch": file, "jobs": jobs}, ["--", file])
+
+
+@foreground
 @thread_argument
 def resume(thread: str | None, **flags: Any) -> int:
     runner = Foreground(**flags)
+    if group := groups.group_named(runner.service, thread):
+        return runner.run_group(group.name, {"name": group.name}, ["--", group.name])
     journal = runner.service.find(thread)
     return runner.order(journal.thread_id, "resume")
 
@@ -171,7 +207,11 @@ def resume(thread: str | None, **flags: Any) -> int:
 def answer(words: list[str], file: str | None, **flags: Any) -> int:
     """Answer the goal's question, or advise a stopped goal, and go on."""
     runner = Foreground(**flags)
-    journal, text = thread_and_text(runner.service, words, file)
+    thread, text = name_and_text(runner.service, words, file)
+    if group := groups.group_named(runner.service, thread):
+        given = {"name": group.name, "answers": dict.fromkeys(Groups(runner.service).asking(group), text)}
+        return runner.run_group(group.name, given, ["--", group.name, STANDARD_INPUT], text)
+    journal = runner.service.find(thread)
     goal, question, _ = journal.view()
     if not text.strip() or not (question or is_open(goal)):
         raise Refused("The answer is empty." if not text.strip() else f"Thread {journal.thread_id} has no open goal.")
@@ -185,4 +225,4 @@ def verify(thread: str | None, **flags: Any) -> int:
     return runner.order(runner.service.find(thread).thread_id, "verify")
 
 
-COMMANDS = (run, resume, answer, verify)
+COMMANDS = (run, batch, resume, answer, verify)

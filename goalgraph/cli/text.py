@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import click
 
+from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import MAX_TEXT_BYTES
 from goalgraph.service import Service
@@ -61,12 +62,16 @@ def typed_options() -> list[list[str]]:
 
 
 def thread_and_text(service: Service, words: Sequence[str], file: str | None) -> tuple[Journal, str]:
+    name, text = name_and_text(service, words, file)
+    return service.find(name), text
+
+
+def name_and_text(service: Service, words: Sequence[str], file: str | None) -> tuple[str | None, str]:
     """Reads `[THREAD] [TEXT]`. A lone word is the thread if it names one, or if the text is in a file."""
     usage = "Give [THREAD] TEXT, with quotes around a TEXT of several words, or --file PATH, or pipe the text in."
-    if len(words) == 2 or (len(words) == 1 and (file is not None or service.lookup(words[0]))):
-        return service.find(words[0]), given_text(words[1:], file, usage)
-    text = given_text(words, file, usage)
-    return service.find(None), text
+    if len(words) == 2 or (len(words) == 1 and (file is not None or Groups(service).is_a_name(words[0]))):
+        return words[0], given_text(words[1:], file, usage)
+    return None, given_text(words, file, usage)
 
 
 def given_text(words: Sequence[str], file: str | None, usage: str) -> str:

@@ -34,7 +34,7 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
     concealed = Concealed(request.get("hidden_checks") or (), request.get("hide") or ())
     goal = new_goal(
         text,
-        id=new_id(),
+        id=step.run.options.goal_id if step.run.options.goal_id and not step.goal else new_id(),
         thread_id=step.run.thread_id,
         now=time.time(),
         limits=limits,

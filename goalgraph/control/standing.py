@@ -9,6 +9,7 @@ from goalgraph.control.goals import put_away, raise_if_refused
 from goalgraph.judging.refiner import adopt_if_landed
 from goalgraph.judging.tries import leave_at_best, note_interrupted_commands
 from goalgraph.models.messages import origin_of
+from goalgraph.models.meter import OverBudget
 from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal, StopCause, is_live, is_open, stopped
 from goalgraph.rules.limits import LIMITS
@@ -69,7 +70,7 @@ def news(step: Step) -> str:
         return "a message"  # `update_state` has added it
     if step.run.control.cancelled.is_set():
         return "cancelled"
-    return "max_time" if is_out_of_time(step) else ""
+    return "max_time" if out_of_time(step) else ""
 
 
 def unread_in(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -83,11 +84,9 @@ def unread_in(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     return unread
 
 
-def is_out_of_time(step: Step) -> bool:
+def out_of_time(step: Step) -> OverBudget | None:
     goal = step.open_goal
-    if not (goal and goal["max_time"] and is_live(goal)):
-        return False
-    return step.run.account(goal).clock.seconds >= goal["max_time"]
+    return step.run.account(goal).out_of_time(goal) if goal and is_live(goal) else None
 
 
 def stop_run(step: Step, cause: StopCause, reason: str) -> None:

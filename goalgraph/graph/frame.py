@@ -76,7 +76,7 @@ def _attempt(node: Node, step: Step, works_at: tuple[Standing, ...]) -> None:
     except Halted:
         step.interruption = news(step) or "halted"
     except OverBudget as over:
-        step.goal = step.goal and capped(step.goal, over.limit)
+        step.goal = step.goal and capped(step.goal | {"capped_by": over.group}, over.limit)
         step.interruption = over.limit
     except ProviderError as failure:
         stop_run(step, "provider", str(failure))
@@ -85,7 +85,7 @@ def _attempt(node: Node, step: Step, works_at: tuple[Standing, ...]) -> None:
         stop_run(step, "workspace", str(gone))
         step.interruption = "workspace"
     except SetupFailed as failure:
-        stop_run(step, "setup", str(failure))  # type: ignore[arg-type]
+        stop_run(step, "setup", str(failure))
         step.interruption = "setup"
 
 

@@ -38,7 +38,7 @@ from goalgraph.workspace.environment import Uptake
 CONTROL = "__goalgraph_control"
 """The key under which goalgraph's own surfaces pass a `RunControl` in a run's config."""
 
-_NO_RECURSION_LIMIT = 10**9
+NO_RECURSION_LIMIT = 10**9
 """The stop rules bound the loop. A caller's forwarded config could otherwise end it after 25 steps."""
 
 AnyGraph = Pregel[Any, Any, Any, Any]
@@ -106,7 +106,7 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
     if checkpointer:
         # A tool call must be in a checkpoint before it runs, whatever the caller or the server would choose.
         keywords = keywords | {"durability": "sync"}
-    return Launch(graph, given, config | {"recursion_limit": _NO_RECURSION_LIMIT}, keywords, run)
+    return Launch(graph, given, config | {"recursion_limit": NO_RECURSION_LIMIT}, keywords, run)
 
 
 def _without_question_id(given: Any) -> tuple[Any, str | None]:

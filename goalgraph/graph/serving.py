@@ -1,7 +1,7 @@
 """For a `langgraph.json`. A server refuses a graph that brings a checkpointer, so the two are given apart."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +26,12 @@ def build_served_graph(
     *, tools: "Sequence[BaseTool | Callable[..., Any]]" = (), worker: Runnable[Any, Any] | None = None, **settings: Any
 ) -> GoalGraph:
     """As `build_graph`, for a LangGraph server, which supplies the checkpointer and the store."""
+    return compile_graph(served_options(settings, tools, worker, attended=True))
+
+
+def served_options(
+    settings: Mapping[str, Any], tools: Sequence[Any], worker: Runnable[Any, Any] | None, *, attended: bool
+) -> GraphOptions:
     if misplaced := [name for name in ("home", "database") if name in settings]:
         raise Refused(
             f"Set GOALGRAPH_{misplaced[0].upper()} in the server's environment: its checkpointer needs it too."
@@ -33,8 +39,8 @@ def build_served_graph(
     # Not the server's own folder: `langgraph dev` restarts when a Python file under it changes.
     workspace = Path(f"{resolve({})[0].home}-workspace")
     workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
-    options = GraphOptions.of(settings, tools, worker, defaults={"attended": True, "workspace": str(workspace)})
-    return compile_graph(replace(options, served=True))
+    options = GraphOptions.of(settings, tools, worker, defaults={"attended": attended, "workspace": str(workspace)})
+    return replace(options, served=True)
 
 
 @asynccontextmanager

@@ -8,6 +8,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from goalgraph.halt import Halt
 from goalgraph.judging.inspection import Inspection
 from goalgraph.judging.scratch_tools import refiners_tools
+from goalgraph.judging.shared_spec import one_for_all_attempts
 from goalgraph.models.content import attachments_of, with_attachments
 from goalgraph.models.messages import as_text, origin_of, split_at_goal
 from goalgraph.models.meter import OverBudget
@@ -31,7 +32,7 @@ def start_refining(step: Step, goal: Goal) -> Future[Written] | None:
     run, messages = step.run, list(step.messages)
     guidance = guidance_for(run, goal, "refiner")
 
-    def write_spec(halt: Halt) -> Written:
+    def ask_refiner(halt: Halt) -> Spec:
         before, since = split_at_goal(messages)
         earlier = [it for it in before if it.type != "tool" and origin_of(it) in (None, "user")]
         conversation = as_text(earlier[-6:], 1_500) if goal["revision"] == 1 else ""
@@ -48,7 +49,10 @@ def start_refining(step: Step, goal: Goal) -> Future[Written] | None:
                 from_prose=spec_in_prose,
                 notes_on=guides_with_reads(run, goal, "refiner"),
             )
-            written = Written(inspection.run([SystemMessage(render("refiner")), HumanMessage(content)]), new_id())
+            return inspection.run([SystemMessage(render("refiner")), HumanMessage(content)])
+
+    def write_spec(halt: Halt) -> Written:
+        written = Written(one_for_all_attempts(run.journal, goal, halt, lambda: ask_refiner(halt)), new_id())
         halt.check()
         # The user sees it now, though the worker's step may go on for long.
         run.record(Entry(id=written.entry_id, kind="spec", text=run.redact(show_spec(adopt(goal, written.spec)))))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from goalgraph.halt import POLL_SECONDS, Halt
 from goalgraph.rules.goal import Limit, Limits, Spend, no_spend
-from goalgraph.rules.limits import NO_LIMITS, Amount, Rates, reply_room
+from goalgraph.rules.limits import NO_LIMITS, Amount, Budget, Rates, judgment_share, reply_room
 from goalgraph.store.ledger import Ledger, Receipt, add_spend
 
 SHORTEST_REPLY = 128
@@ -20,6 +20,8 @@ class OverBudget(Exception):
     """The next request does not fit in what is left of this limit."""
 
     limit: Limit
+    group: str | None = None
+    """Whose limit it is, if not the goal's own."""
 
 
 class Claim(NamedTuple):
@@ -50,6 +52,7 @@ class Meter:
     def __init__(self, ledger: Ledger) -> None:
         ledger.give_up_all()
         self.ledger = ledger
+        self.shares = ledger.shares()
         self.limits: Limits = NO_LIMITS
         self.revision = 0
         self._in_flight: dict[int, Reservation] = {}
@@ -60,7 +63,8 @@ class Meter:
 
     @property
     def is_limited(self) -> bool:
-        return bool(self.limits["max_tokens"] or self.limits["max_cost"])
+        limits = [self.limits, *(share.limits for share in self.shares.known)]
+        return any(it["max_tokens"] or it["max_cost"] for it in limits)
 
     def by_role(self) -> dict[str, Spend]:
         """A request that an earlier run gave up may get its receipt at any time, and only the ledger hears of that."""
@@ -73,29 +77,47 @@ class Meter:
     def room_for(self, claim: Claim) -> float:
         """The longest reply that the budget would pay for, if no other request were under way."""
         with self._changed:
-            return reply_room(self.limits, self._committed, claim.prompt, self._rates(claim), claim.share)[0]
+            return min(self._room(budget, budget.committed, claim)[0] for budget in self._budgets())
 
     def reserve(self, claim: Claim, halt: Halt) -> Reservation:
         with self._changed:
             while True:
                 halt.check()
-                rates = self._rates(claim)
-                alone, limit = reply_room(self.limits, self._committed, claim.prompt, rates, claim.share)
-                if alone < SHORTEST_REPLY:
-                    raise OverBudget(limit)
-                spent = self._committed
-                for other in self._in_flight.values():
-                    spent = spent.plus(other.held)
-                room, _ = reply_room(self.limits, spent, claim.prompt, rates, claim.share)
-                if room >= min(alone, claim.reply, _USEFUL_REPLY):
-                    break
+                with self.shares.locked():
+                    if reply := self._granted_reply(claim):
+                        return self._enter(claim, reply)
+                self.shares.give_up_abandoned()
                 self._changed.wait(POLL_SECONDS)
-            reply = math.floor(min(room, claim.reply))
-            held = Amount(claim.prompt + reply, claim.prompt * rates.input + reply * rates.output)
-            claim = claim._replace(rates=claim.rates and rates)
-            number = self.ledger.enter(self.revision, claim.role, claim.model, claim.rates, held)
-            self._in_flight[number] = Reservation(number, claim, reply, held)
-            return self._in_flight[number]
+
+    def _granted_reply(self, claim: Claim) -> int | None:
+        """The longest that every budget pays for. None if the request should wait for another's receipt."""
+        alone = room = math.inf
+        for budget in self._budgets():
+            left, limit = self._room(budget, budget.committed, claim)
+            if left < SHORTEST_REPLY:
+                raise OverBudget(limit, budget.group)
+            alone = min(alone, left)
+            room = min(room, self._room(budget, budget.committed.plus(budget.in_flight), claim)[0])
+        return math.floor(min(room, claim.reply)) if room >= min(alone, claim.reply, _USEFUL_REPLY) else None
+
+    def _enter(self, claim: Claim, reply: int) -> Reservation:
+        rates = self._rates(claim)
+        held = Amount(claim.prompt + reply, claim.prompt * rates.input + reply * rates.output)
+        claim = claim._replace(rates=claim.rates and rates)
+        number = self.ledger.enter(self.revision, claim.role, claim.model, claim.rates, held)
+        self._in_flight[number] = Reservation(number, claim, reply, held)
+        return self._in_flight[number]
+
+    def _budgets(self) -> list[Budget]:
+        in_flight = Amount()
+        for other in self._in_flight.values():
+            in_flight = in_flight.plus(other.held)
+        return [Budget(self.limits, self._committed, in_flight), *self.shares.budgets()]
+
+    def _room(self, budget: Budget, spent: Amount, claim: Claim) -> tuple[float, Limit]:
+        """Of a group's budget, only what judgments need is held back: its last goal deserves a spec too."""
+        share = 1 - judgment_share(budget.limits) if budget.group and claim.share < 1 else claim.share
+        return reply_room(budget.limits, spent, claim.prompt, self._rates(claim), share)
 
     def settle(self, reservation: Reservation, receipt: Receipt, cost: float | None) -> None:
         """Also takes a late receipt, for a request that was given up."""

@@ -6,7 +6,7 @@ from langchain_core.messages import BaseMessage
 
 from goalgraph.control.goals import draft_goal
 from goalgraph.control.orders import read_inbox, receive, set_goal
-from goalgraph.control.standing import is_out_of_time, stop_run, unread_in
+from goalgraph.control.standing import out_of_time, stop_run, unread_in
 from goalgraph.rules.limits import capped
 from goalgraph.runtime.step import Step
 
@@ -20,8 +20,8 @@ def intake(step: Step) -> None:
     _take_input(step, unread)
     if step.run.control.cancelled.is_set():
         stop_run(step, "cancelled", "The run was cancelled.")
-    elif step.goal and is_out_of_time(step):
-        step.goal = capped(step.goal, "max_time")
+    elif step.goal and (over := out_of_time(step)):
+        step.goal = capped(step.goal | {"capped_by": over.group}, over.limit)
     if not step.run.wants_work and not step.question:
         step.interruption = "no work was asked for"  # `/goal status` does not set a crashed goal going
 

@@ -22,6 +22,7 @@ def worker(step: Step) -> None:
     if goal := step.open_goal:
         if limit := used_up(step.metered(goal)):
             raise OverBudget(limit)
+        step.run.account(goal).take_turn(goal)
         if prepare_try(step):
             return
         tell_the_worker(step)
@@ -77,6 +78,7 @@ def _ask_the_model(step: Step) -> None:
     except OverBudget as over:
         if not has_work_to_judge:
             raise
+        step.goal = step.goal and step.goal | {"capped_by": over.group}
         step.end_turn("", last_chance=over.limit)
         return
     step.add(reply, "assistant")

@@ -58,10 +58,14 @@ def with_item_added(goal: Goal, text: str) -> Goal:
 
 
 def with_budget(goal: Goal, text: str) -> Goal:
+    return {**goal, **with_limits(goal, limits_in(text))}
+
+
+def limits_in(text: str) -> dict[str, str]:
     pairs = text.split()
     if not pairs or not all("=" in pair for pair in pairs):
         raise Refused("Give each limit as KEY=VALUE, such as: budget max_turns=10 max_cost=2")
-    return {**goal, **with_limits(goal, dict(pair.split("=", 1) for pair in pairs))}
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def waived(goal: Goal, target: str) -> Goal:

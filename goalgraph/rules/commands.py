@@ -149,7 +149,7 @@ _TABLE = (
         "End the goal without achieving it. The workspace stays as it is.",
         aliases=("off", "cancel"),
         obstacle=_not_open,
-        change=lambda goal, _: stopped(goal, "cleared", "Cleared by the user."),
+        change=lambda goal, reason: stopped(goal, "cleared", reason or "Cleared by the user."),
         stops_work=True,
     ),
     Command("diff", "Show what the goal changed in the workspace, as a patch.", obstacle=_no_goal),

@@ -97,6 +97,9 @@ def next_step(goal: Goal, *, shell: bool) -> str | None:
         return f"See the proof: {command('report')}{apply}" if shell else None
     if goal["status"] == "waiting_user":
         return "Answer with: " + command("answer", '"…"') if shell else "Reply to answer."
+    if goal["status"] == "capped" and goal["capped_by"]:
+        group = shlex.quote(goal["capped_by"])
+        return f"Raise the budget: goalgraph budget {group} {goal['stop_cause']}=…, then: goalgraph resume {group}"
     if goal["status"] == "capped" and (limit := used_up(goal)):
         return f"Raise the budget: {command('budget', f'{limit}=…')}, then: {command('resume')}"
     if goal["tampered"]:

@@ -10,10 +10,14 @@ from goalgraph.rules.summaries import Summary
 
 MAX_TEXT_BYTES = 100_000
 
-Status = Literal["active", "waiting_user", "blocked", "paused", "capped", "error", "achieved", "cleared"]
+Status = Literal[
+    "active", "waiting_user", "blocked", "paused", "capped", "error", "achieved", "cleared", "queued", "skipped"
+]
+"""The last two are of a batch's goal that has no thread yet."""
 Limit = Literal["max_turns", "max_tokens", "max_cost", "max_time"]
 StopCause = (
-    Limit | Literal["judge_failed", "idle", "stalled", "provider", "cancelled", "breakpoint", "storage", "workspace"]
+    Limit
+    | Literal["judge_failed", "idle", "stalled", "provider", "cancelled", "breakpoint", "storage", "workspace", "setup"]
 )
 Direction = Literal["minimize", "maximize"]
 Stream = Literal["stdout", "stderr"]
@@ -213,6 +217,8 @@ class Goal(Limits):
     stop_reason: str | None
     capped_at: float | None
     """The value of the limit that stopped the goal."""
+    capped_by: str | None
+    """The batch or the attempts whose shared limit it was, if not the goal's own."""
 
     turns_used: int
     last_reply: str
@@ -329,6 +335,7 @@ def new_goal(
         "stop_cause": None,
         "stop_reason": None,
         "capped_at": None,
+        "capped_by": None,
         **limits,
         "turns_used": 0,
         "last_reply": "",

@@ -30,6 +30,17 @@ class Amount(NamedTuple):
         return Amount(self.tokens + sign * other.tokens, self.dollars + sign * other.dollars)
 
 
+class Budget(NamedTuple):
+    """Limits, and what counts against them."""
+
+    limits: Limits
+    committed: Amount
+    """Receipts, and the reservations of requests that will get none."""
+    in_flight: Amount
+    group: str | None = None
+    """Whose they are, if not the goal's own."""
+
+
 class Rates(NamedTuple):
     """The most that one token can cost, in dollars."""
 
@@ -75,10 +86,14 @@ def used_up(goal: Goal) -> Limit | None:
 
 
 def capped(goal: Goal, limit: Limit) -> Goal:
-    reason = f"The budget {show_limit(limit, goal[limit] or 0)} is used up."
+    """By a limit of its own, or by one of the group that `capped_by` names."""
+    if goal["capped_by"]:
+        reason, value = f"The budget {limit} that all of {goal['capped_by']} share is used up.", None
+    else:
+        reason, value = f"The budget {show_limit(limit, goal[limit] or 0)} is used up.", goal[limit]
     if limit in ("max_tokens", "max_cost"):
         reason += " The most that the next request could take does not fit in what is left."
-    return stopped(goal, "capped", reason, limit) | {"capped_at": goal[limit]}
+    return stopped(goal, "capped", reason, limit) | {"capped_at": value}
 
 
 def reply_room(limits: Limits, spent: Amount, prompt: int, rates: Rates, share: float = 1) -> tuple[float, Limit]:

@@ -47,20 +47,20 @@ def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[Hidd
         "Checklist": list(_checklist(goal, hidden)),
         "Protected paths that were changed": [f"- {_code(path)}" for path in goal["tampered"]],
         "Flagged changes": [
-            f"- {_code(flag['path'])} {flag['change']} ({_text(flag['why'])}): "
-            + (f"accepted. {_text(flag['accepted'])}" if flag["accepted"] else "**not accepted**")
+            f"- {_code(flag['path'])} {flag['change']} ({inline(flag['why'])}): "
+            + (f"accepted. {inline(flag['accepted'])}" if flag["accepted"] else "**not accepted**")
             for flag in goal["flagged"]
         ],
         "Protection waived by the user": [f"- {_code(path)}" for path in goal["waived_paths"]],
         "Decisions left to the worker": [
-            f"- {_text(it['question'])} → {_text(it['choice'] or 'not decided yet')}" for it in goal["decisions"]
+            f"- {inline(it['question'])} → {inline(it['choice'] or 'not decided yet')}" for it in goal["decisions"]
         ],
         "Calls with unknown effect": [
             f"- {it['tool']} {_code(str(it['arguments']))}" for it in goal["unknown_effects"]
         ],
         "Spec": _quote(goal["spec"] or ""),
         "Spend": [
-            f"{show_usage(goal)}. Limits: {_text(show_limits(goal))}.",
+            f"{show_usage(goal)}. Limits: {inline(show_limits(goal))}.",
             "",
             "| Role | Requests | Usage |",
             "|---|--:|---|",
@@ -72,7 +72,7 @@ def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[Hidd
         "",
         *_quote(goal["text"]),
         "",
-        f"**{proven}.** {_text(goal['last_reason'] or '')}",
+        f"**{proven}.** {inline(goal['last_reason'] or '')}",
     ]
     if goal["worktree"]:
         lines += ["", f"The work is on the branch {_code(goal['branch'] or '')}, in {_code(goal['worktree'])}."]
@@ -85,14 +85,14 @@ def _tries(goal: Goal) -> Iterator[str]:
     metric = goal["metric"]
     if not metric:
         return
-    yield f"To {metric['direction']}: {_code(metric['command'])}. {_text(show_progress(goal))}."
+    yield f"To {metric['direction']}: {_code(metric['command'])}. {inline(show_progress(goal))}."
     if drawing := plot(metric):
         yield from ["", *code_block(drawing, "text").splitlines()]
     yield from ["", "| Turn | Value | Fate | Why | What was tried |", "|--:|--:|---|---|---|"]
-    yield f"| 0 | {_text(show_value(metric, metric['baseline']))} | baseline | | |"
+    yield f"| 0 | {inline(show_value(metric, metric['baseline']))} | baseline | | |"
     for it in metric["tries"]:
         cells = [show_value(metric, it["value"]), "kept" if it["kept"] else "undone", it["reason"], it["note"]]
-        yield f"| {it['turn']} | {' | '.join(map(_text, cells))} |"
+        yield f"| {it['turn']} | {' | '.join(map(inline, cells))} |"
 
 
 def _checklist(goal: Goal, hidden: Sequence[HiddenCheck]) -> Iterator[str]:
@@ -110,7 +110,7 @@ def _runs(item: Item) -> Iterator[str]:
     before, after = item["before"], item["after"]
     if item["dispute"]:
         check = _code(item["check"] or "")
-        yield f"The judge disputed its check {check}, so it is judged on evidence: {_text(item['dispute'])}"
+        yield f"The judge disputed its check {check}, so it is judged on evidence: {inline(item['dispute'])}"
     elif before and before["code"] is not None:
         yield f"Before and after: {show_run(before)} → {show_run(after) if after else 'not run yet'}"
     elif after:
@@ -119,14 +119,14 @@ def _runs(item: Item) -> Iterator[str]:
 
 
 def _item(number: int, item: Item) -> Iterator[str]:
-    text = f"{_code(item['check'])} passes" if item["check"] and item["source"] == "user" else _text(item["text"])
+    text = f"{_code(item['check'])} passes" if item["check"] and item["source"] == "user" else inline(item["text"])
     if item["measured"]:
         command, _, aim = item["text"][1:].rpartition("`")
-        text = f"{_code(command)} {_text(aim)}"
+        text = f"{_code(command)} {inline(aim)}"
     yield f"- [{'x' if item['done'] else ' '}] **{number}.** {text}" + " (waived by the user)" * item["waived"]
     yield from (f"  - {line}" for line in _runs(item))
     if item["reason"] and not item["waived"]:
-        yield f"  - {_text(item['reason'])}"
+        yield f"  - {inline(item['reason'])}"
     if item["hidden"] and item["evidence"]:
         yield "  - Evidence: the runtime ran it and it exited 0"
     else:
@@ -142,7 +142,7 @@ def _evidence(evidence: Evidence) -> str:
     return f"{look.format(_code(evidence['ref']))} (sha256 `{evidence['digest'][:12]}`)"
 
 
-def _text(text: str, limit: int = 2_000) -> str:
+def inline(text: str, limit: int = 2_000) -> str:
     return re.sub(_MARKUP, r"\\\g<0>", one_line(text, limit))
 
 
@@ -165,4 +165,4 @@ def code_block(text: str, language: str) -> str:
 
 
 def _quote(text: str) -> list[str]:
-    return [f"> {_text(line, len(line))}" for line in text.splitlines()]
+    return [f"> {inline(line, len(line))}" for line in text.splitlines()]

@@ -156,6 +156,7 @@ def revived(goal: Goal) -> Goal:
         "stop_cause": None,
         "stop_reason": None,
         "capped_at": None,
+        "capped_by": None,
         "blocker": None,
         "judge_parse_failures": 0,
         "idle_rounds": 0,

@@ -4,7 +4,8 @@ import threading
 import time
 from typing import NamedTuple
 
-from goalgraph.models.meter import Meter
+from goalgraph.models.meter import Meter, OverBudget
+from goalgraph.rules.goal import Goal
 from goalgraph.store.ledger import Ledger
 
 HEARTBEAT_SECONDS = 1.0
@@ -56,3 +57,15 @@ class Account(NamedTuple):
 
     meter: Meter
     clock: Clock
+
+    def out_of_time(self, goal: Goal) -> OverBudget | None:
+        seconds = self.clock.seconds
+        if 0 < (goal["max_time"] or 0) <= seconds:
+            return OverBudget("max_time")
+        group = self.meter.shares.out_of_time(seconds)
+        return OverBudget("max_time", group) if group else None
+
+    def take_turn(self, goal: Goal) -> None:
+        """The one that is under way or next. Raises OverBudget if the goal's group has none left."""
+        if group := self.meter.shares.take_turn(goal["turns_used"] + 1):
+            raise OverBudget("max_turns", group)

@@ -14,7 +14,7 @@ Event = dict[str, Any]
 class Cancellation:
     """Of one run. The caller's event may be shared by many, so it is read and never set."""
 
-    def __init__(self, callers: threading.Event | None = None) -> None:
+    def __init__(self, callers: "threading.Event | Cancellation | None" = None) -> None:
         self._callers = callers
         self._is_set = False
         self._since = time.time()

@@ -13,16 +13,20 @@ _PATIENCE_SECONDS = 20
 
 
 def notify(urls: Sequence[str], goal: Goal, question: Question | None) -> bool:
+    title = f"goalgraph: {describe.standing(goal)}: {one_line(goal['text'], 60)}"
+    return send(urls, title, describe.outcome(goal, question, shell=True))
+
+
+def send(urls: Sequence[str], title: str, body: str) -> bool:
     """Whether every URL was told. Never raises."""
 
-    def send() -> bool:
+    def tell_all() -> bool:
         import apprise
 
         services = apprise.Apprise()
         are_valid = [services.add(url) for url in urls]
-        title = f"goalgraph: {describe.standing(goal)}: {one_line(goal['text'], 60)}"
-        body = clip(describe.outcome(goal, question, shell=True), 1800)
-        return bool(services.notify(body=body, title=title, body_format=apprise.NotifyFormat.TEXT)) and all(are_valid)
+        was_sent = services.notify(body=clip(body, 1800), title=title, body_format=apprise.NotifyFormat.TEXT)
+        return bool(was_sent) and all(are_valid)
 
-    sending = in_background(send)
+    sending = in_background(tell_all)
     return bool(wait([sending], _PATIENCE_SECONDS).done) and not sending.exception() and sending.result()

@@ -33,6 +33,8 @@ class GraphOptions:
     """A LangGraph server supplies the checkpointer."""
     journal_key: str | None = None
     """For one run: the journal to go on in if the state names none, as after a rollback of the thread's first run."""
+    goal_id: str | None = None
+    """For the run that starts a group's member: the id under which the group's budget knows its goal."""
     starts_from: Sequence[str] = ()
     """For a new thread: the threads whose proven work its worktree begins with, in the order in which it is merged."""
 

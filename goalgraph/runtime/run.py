@@ -144,7 +144,8 @@ class Run:
     def get_ready(self, goal: Goal | None) -> None:
         """Raises Refused if this goal cannot be worked on."""
         if self.roles and goal and is_open(goal):
-            self.journal.refuse_unenforceable(goal)
+            for limits in (goal, *(share.limits for share in self.account(goal).meter.shares.known)):
+                self.journal.refuse_unenforceable(limits)
         if goal:
             self.roles.conceal(goal, self.history.files_of(goal))
 

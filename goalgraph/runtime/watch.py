@@ -68,4 +68,4 @@ class Watch:
             return False
         account.clock.beat()
         account.meter.limits = goal = with_orders(goal, orders)
-        return not is_live(goal) or 0 < (goal["max_time"] or 0) <= account.clock.seconds
+        return not is_live(goal) or account.out_of_time(goal) is not None

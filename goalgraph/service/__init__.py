@@ -60,12 +60,15 @@ class Service(Steering):
         with self._holding(journal):
             return self._stored(journal).roll_back(goal, turn, force=force, dry_run=dry_run)
 
-    def delete(self, journal: Journal) -> None:
-        """Everything that goalgraph holds of the thread. The workspace stays as it is."""
+    def delete(self, journal: Journal) -> str:
+        """Everything that goalgraph holds of the thread, and its worktree. Returns what became of its branch."""
         from goalgraph.store.checkpointer import checkpointer_on, own_agent_thread
         from goalgraph.workspace.sandbox import temp_folder
+        from goalgraph.worktrees.removing import remove_worktree
 
         with self._holding(journal):
+            self._stored(journal).jobs.kill()
+            note = remove_worktree(journal, self.settings)
             if journal.details["own_checkpointer"]:
                 checkpointer_on(self.database).delete_thread(journal.thread_id)
             for same in Journal.select(self.database, "thread_id = ?", journal.thread_id):
@@ -75,6 +78,7 @@ class Service(Steering):
                     for folder in (thread_folder(self.settings, same.key), temp_folder(same.key)):
                         shutil.rmtree(folder, ignore_errors=True)
                     same.delete()
+        return note
 
     def models_of(self, journal: Journal | None, *, with_own_flags: bool = False) -> dict[str, str | None]:
         """By setting: those that a new thread would get, or that this one goes on with by its own settings."""

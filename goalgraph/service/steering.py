@@ -36,7 +36,7 @@ class Steering(Threads):
             if event["type"] not in ("text", "text_reset"):
                 listener(event)
 
-        self._run(thread_id, given, hear, cancelled, "objective" not in given, self._brings_environment)
+        self._run(thread_id, given, hear, cancelled, "objective" not in given, self.brings_environment)
         return self.find(thread_id).view()
 
     def send(

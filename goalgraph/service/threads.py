@@ -9,7 +9,9 @@ from typing import Any, Self
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import Refused, ThreadBusy
 from goalgraph.rules.goal import Goal, is_live
+from goalgraph.rules.text import some
 from goalgraph.settings import SECRET, parsed, resolve
+from goalgraph.store.groups import StoredGroup
 from goalgraph.store.journal import Journal, View
 from goalgraph.store.opening import open_database
 from goalgraph.stored_thread import StoredThread
@@ -24,12 +26,12 @@ class Threads:
         self.given = parsed(given)
         self.settings, _ = resolve(self.given)
         self.database = open_database(self.settings)
-        self._brings_environment = True
+        self.brings_environment = True
 
     def with_threads_own_settings(self) -> Self:
         """It leaves a thread its environment too."""
         service = type(self)({name: value for name, value in self.given.items() if name in {"home", *SECRET}})
-        service._brings_environment = False
+        service.brings_environment = False
         return service
 
     def redactor(self, journal: Journal | None = None) -> Redactor:
@@ -51,28 +53,45 @@ class Threads:
     def find(self, thread_id: str | None) -> Journal:
         """Without an id, the latest thread of the nearest workspace that holds this folder."""
         if thread_id is not None:
-            if not (journal := self.lookup(thread_id)):
-                raise Refused(f"There is no thread {thread_id!r}. See `goalgraph list`.")
-            return journal
-        folder = self.settings.workspace or os.path.realpath(os.getcwd())
-        folders = [folder] if self.settings.workspace else _up_to_its_repository(Path(folder))
-        around = (Journal.select(self.database, "workspace = ?", it) for it in folders)
-        journals = next(filter(None, around), None)
-        if not journals and self.settings.workspace:
-            journals = Journal.renamed_to(self.database, folder, identity_of(folder))
+            return self.lookup(thread_id) or self._winner_of(thread_id)
+        journals = self.here()
         if not journals:
+            folder = self.settings.workspace or os.path.realpath(os.getcwd())
             raise Refused(f"No thread works in {folder}. Name one from `goalgraph list`, or start one: goalgraph run")
+        if groups := StoredGroup.around(journals[0]):
+            return self._winner_of(groups[0].name)
         if others := [it.thread_id for it in journals[1:20] if it.is_running()]:
             raise Refused(f"Name the thread: {journals[0].thread_id} is the latest here, but {others[0]} is running.")
         return journals[0]
 
+    def here(self) -> list[Journal]:
+        """The threads of the nearest workspace that holds this folder, the latest first."""
+        folder = self.settings.workspace or os.path.realpath(os.getcwd())
+        folders = [folder] if self.settings.workspace else _up_to_its_repository(Path(folder))
+        around = (Journal.select(self.database, "workspace = ?", it) for it in folders)
+        journals = next(filter(None, around), [])
+        if not journals and self.settings.workspace:
+            return Journal.renamed_to(self.database, folder, identity_of(folder))
+        return journals
+
+    def _winner_of(self, name: str) -> Journal:
+        if not (group := StoredGroup.named(self.database, name)):
+            raise Refused(f"There is no thread {name!r}. See `goalgraph list`.")
+        if winner := group.winner():
+            return winner
+        why = "is a batch" if group.read()["kind"] == "batch" else "has no winner"
+        raise Refused(
+            f"{name} {why}, so name one of its threads: {some(sorted(it.thread_id for it in group.journals()))}"
+        )
+
     def abandoned(self) -> list[Journal]:
-        """Threads whose goal should be running and is not, as after a crash."""
+        """Threads whose goal should be running and is not, as after a crash. A group takes up its own members."""
         return [
             journal
             for journal, (goal, _, running) in self.threads()
             if goal and is_live(goal) and not running
             if journal.details["own_checkpointer"] and not journal.details["python_objects"]
+            if goal["id"] != journal.key or any(group.read()["stop"] for group in StoredGroup.around(journal))
         ]
 
     def goal_of(self, journal: Journal, which: str | None = None) -> Goal:

@@ -34,6 +34,13 @@ CREATE TABLE journal_ledger (
     reasoning_tokens BIGINT DEFAULT 0, cost DOUBLE PRECISION);
 CREATE INDEX journal_ledger_by_goal ON journal_ledger (key, goal_id)
 """
+_GROUPS_SCHEMA = """
+CREATE TABLE journal_groups (
+    name TEXT PRIMARY KEY, record TEXT NOT NULL, limits TEXT NOT NULL, spec TEXT, updated_at DOUBLE PRECISION NOT NULL);
+CREATE TABLE journal_members (group_name TEXT, key TEXT, turns INTEGER NOT NULL, PRIMARY KEY (group_name, key));
+CREATE INDEX journal_members_by_key ON journal_members (key)
+"""
+"""Since format 4."""
 
 _LEASE_PATIENCE = 1.0
 """A probe by `status`, or a run that is just ending, holds a lease for less than this many seconds."""
@@ -141,13 +148,24 @@ class Database(ABC):
             raise StorageError(
                 f"{self.location} has storage format {version}, and this goalgraph reads up to {FORMAT}. Upgrade it."
             )
-        if version < FORMAT:  # the tables are as they were, and each record is upgraded as it is read
+        if version < FORMAT:
+            self._upgrade_schema()
+
+    def _upgrade_schema(self) -> None:
+        """The earlier tables are as they were, and each record is upgraded as it is read."""
+        with self.setting_up(), self.transaction():
+            if not self._has_table("journal_groups"):
+                self._create_tables(_GROUPS_SCHEMA)
             self.execute("UPDATE journal_format SET version = ?", FORMAT)
+
+    def _create_tables(self, schema: str) -> None:
+        for statement in schema.format(serial=self.serial).split(";"):
+            self.execute(statement)
 
     def _create_schema(self) -> None:
         with self.transaction():
-            for statement in _SCHEMA.format(serial=self.serial).split(";"):
-                self.execute(statement)
+            self._create_tables(_SCHEMA)
+            self._create_tables(_GROUPS_SCHEMA)
             self.execute("CREATE TABLE journal_format (version INTEGER NOT NULL)")
             self.execute("INSERT INTO journal_format VALUES (?)", FORMAT)
 

@@ -22,6 +22,7 @@ from goalgraph.store.pictures import Pictures
 from goalgraph.store.transcript import Transcript, new_id
 
 _TABLES = ("threads", "goals", "inbox", "entries", "intents", "clocks", "ledger")
+_KEPT_FOR_A_GROUP = {"goals": "id = key", "clocks": "goal_id = key", "ledger": "goal_id = key"}
 _THREADS_WITH_GOALS = "journal_threads thread LEFT JOIN journal_goals goal ON goal.key = thread.key AND id = goal_id"
 _COPIED_TO_A_FORK = {
     "goals": "id, record",
@@ -146,9 +147,16 @@ class Journal:
                 self.database.execute(f"INSERT INTO journal_{table} (key, {columns}) {select}", self.key, original.key)
 
     def delete(self) -> None:
-        with self.database.transaction():
+        self.delete_rows(self.database, self.key)
+
+    @staticmethod
+    def delete_rows(database: Database, key: str) -> None:
+        """A group keeps its member's goal and spend until it is deleted too, or its budget could be spent twice."""
+        with database.transaction():
+            is_member = bool(database.execute("SELECT 1 FROM journal_members WHERE key = ?", key))
             for table in _TABLES:
-                self.database.execute(f"DELETE FROM journal_{table} WHERE key = ?", self.key)
+                kept = _KEPT_FOR_A_GROUP.get(table) if is_member else None
+                database.execute(f"DELETE FROM journal_{table} WHERE key = ? AND NOT ({kept or 'FALSE'})", key)
 
     def ledger(self, goal_id: str) -> Ledger:
         return Ledger(self.database, self.key, goal_id)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from goalgraph.rules.goal import Spend, Usage, no_spend
 from goalgraph.rules.limits import Amount, Rates
 from goalgraph.store.database import Database
+from goalgraph.store.shares import Shares
 
 
 class Receipt(NamedTuple):
@@ -56,6 +57,9 @@ class Ledger:
     def __init__(self, database: Database, key: str, goal_id: str) -> None:
         self._database = database
         self._account = (key, goal_id)
+
+    def shares(self) -> Shares:
+        return Shares(self._database, *self._account)
 
     def enter(self, revision: int, role: str, model: str, rates: Rates | None, held: Amount) -> int:
         [(number,)] = self._database.execute(

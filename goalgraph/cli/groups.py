@@ -1,0 +1,117 @@
+"""A batch, or a goal's attempts, on a terminal: the live table, and how each command treats them."""
+
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from goalgraph.cli.options import import_graph
+from goalgraph.cli.printing import EXIT_CODES, as_table, print_json, say
+from goalgraph.night.groups import Groups
+from goalgraph.rules import describe_groups
+from goalgraph.rules.groups import GroupView, as_one_goal, status_of
+from goalgraph.rules.text import printable
+from goalgraph.service import Service
+from goalgraph.store.groups import StoredGroup
+
+_WATCH_SECONDS = 0.5
+
+
+def group_named(service: Service, name: str | None) -> StoredGroup | None:
+    return Groups(service).lookup(name)
+
+
+def record_of(view: GroupView) -> object:
+    """What `--json` prints."""
+    return as_one_goal(view) if view.group["kind"] == "attempts" else {"goals": view.records}
+
+
+def exit_code(view: GroupView) -> int:
+    status = status_of(view)
+    return 130 if status == "active" and view.group["stop"] == "cancelled" else EXIT_CODES.get(status, 1)
+
+
+def show_table(view: GroupView) -> str:
+    headings, *rows = describe_groups.table(view)
+    return as_table([[heading.upper() for heading in headings], *rows])
+
+
+def print_outcome(view: GroupView, as_json: bool) -> None:
+    say(show_table(view), err=as_json)
+    say(describe_groups.outcome(view), err=as_json, fg="green" if status_of(view) == "achieved" else "yellow")
+    if as_json:
+        print_json(record_of(view))
+
+
+class Progress:
+    """On standard error: a table that is redrawn on a terminal, and elsewhere a line for each change."""
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._lines: dict[str, tuple[str, int]] = {}
+        self._live: Any = None
+
+    @contextmanager
+    def showing(self) -> Iterator["Progress"]:
+        if self._quiet or not sys.stderr.isatty():
+            yield self
+            return
+        from rich.console import Console
+        from rich.live import Live
+
+        with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as self._live:
+            yield self
+
+    def show(self, view: GroupView) -> None:
+        with suppress(OSError):  # a closed pipe or terminal must not break off the work
+            if self._live:
+                self._redraw(view)
+            elif not self._quiet:
+                self._print_changes(view)
+
+    def _redraw(self, view: GroupView) -> None:
+        from rich.console import Group
+        from rich.text import Text
+
+        lines = [describe_groups.headline(view), f"Used: {describe_groups.show_usage(view)}", show_table(view)]
+        self._live.update(Group(Text(printable("\n".join(lines)), no_wrap=True, overflow="ellipsis")), refresh=True)
+
+    def _print_changes(self, view: GroupView) -> None:
+        headings, *rows = describe_groups.table(view)
+        for (name, goal), row in zip(view.records.items(), rows, strict=True):
+            if self._lines.get(name) != (now := (goal["status"], goal["turns_used"])):
+                self._lines[name] = now
+                cells = [f"{heading.lower()} {cell}" for heading, cell in zip(headings, row, strict=True) if cell]
+                say(" · ".join(cells), err=True)
+
+
+def run_group(service: Service, given: Mapping[str, Any], *, as_json: bool, quiet: bool) -> int:
+    """Run the night graph in the foreground."""
+    import_graph()
+    stored = None
+    try:
+        with Progress(quiet=quiet).showing() as progress:
+
+            def hear(event: dict[str, Any]) -> None:
+                nonlocal stored
+                if event["type"] == "group_update":
+                    stored = StoredGroup(service.database, event["name"])
+                    progress.show(stored.view())
+
+            view = Groups(service).run(given, hear)
+    except KeyboardInterrupt:
+        if stored:
+            print_outcome(stored.view(), as_json)
+        raise
+    print_outcome(view, as_json)
+    return exit_code(view)
+
+
+def watch_group(stored: StoredGroup, as_json: bool) -> int:
+    with Progress().showing() as progress:
+        while (view := stored.view()).running or any(goal["running"] for goal in view.records.values()):
+            progress.show(view)
+            time.sleep(_WATCH_SECONDS)
+    print_outcome(view, as_json)
+    return exit_code(view)

@@ -1,0 +1,209 @@
+"""What the surfaces can do with groups. LangGraph is imported only to run one."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from goalgraph.halt import in_background
+from goalgraph.rules import describe_groups
+from goalgraph.rules.commands import Order
+from goalgraph.rules.errors import GoalError, Refused, ThreadBusy
+from goalgraph.rules.goal import is_live, is_open
+from goalgraph.rules.groups import GroupView, is_abandoned, is_waiting, proven, winner_of
+from goalgraph.rules.limits import with_limits
+from goalgraph.rules.text import some
+from goalgraph.service import Listener, Service
+from goalgraph.store.groups import StoredGroup
+from goalgraph.store.journal import Journal, View
+
+Listed = tuple[Journal, View]
+
+_STOP_PATIENCE = 5.0
+
+
+def batch_name(path: str, workspace: str) -> str:
+    """A batch is its file's path and its workspace."""
+    stem = re.sub(r"\W+", "-", Path(path).stem).strip("-")[:20] or "batch"
+    return f"{stem}-{hashlib.sha256(os.fsencode(f'{path}{os.pathsep}{workspace}')).hexdigest()[:6]}"
+
+
+class Groups:
+    """The groups of one database."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._database = service.database
+
+    def lookup(self, name: str | None) -> StoredGroup | None:
+        """By its name or its batch file; without either, the group of this folder's latest thread."""
+        if name is None:
+            return next((it for journal in self._service.here()[:1] for it in StoredGroup.around(journal)), None)
+        if self._service.lookup(name):
+            return None
+        by_file = self.name_of_batch(name) if name.isprintable() and name.strip() else name
+        return StoredGroup.named(self._database, name) or StoredGroup.named(self._database, by_file)
+
+    def is_a_name(self, word: str) -> bool:
+        """Of a thread or a group."""
+        return bool(self._service.lookup(word) or StoredGroup.named(self._database, word))
+
+    def gathered(self, threads: Sequence[Listed]) -> list[tuple[StoredGroup | None, list[Listed]]]:
+        """A group's threads together, where the first of them stood."""
+        outermost = StoredGroup.outermost_by_key(self._database)
+        lots: dict[tuple[bool, str], list[Listed]] = {}
+        for journal, view in threads:
+            is_member = journal.key in outermost
+            lots.setdefault((is_member, outermost.get(journal.key, journal.key)), []).append((journal, view))
+        return [
+            (StoredGroup(self._database, name) if is_group else None, lot) for (is_group, name), lot in lots.items()
+        ]
+
+    def name_of_batch(self, file: str) -> str:
+        workspace = self._service.settings.workspace or os.path.realpath(os.getcwd())
+        return batch_name(os.path.realpath(os.path.expanduser(file)), workspace)
+
+    def asking(self, stored: StoredGroup) -> list[str]:
+        """The members that an answer to the whole group is for. Raises Refused unless all ask the same."""
+        view = stored.view()
+        waiting = {name: goal for name, goal in view.records.items() if is_waiting(goal)}
+        if not waiting:
+            raise Refused(f"No goal of {stored.name} waits for an answer. Go on with: goalgraph resume {stored.name}")
+        is_one_spec = view.group["kind"] == "attempts" and all(goal["awaiting_review"] for goal in waiting.values())
+        if len(waiting) > 1 and not is_one_spec:
+            raise Refused(f"Name the thread: {some([goal['thread_id'] for goal in waiting.values()])} all wait.")
+        return list(waiting)
+
+    def run(
+        self, given: Mapping[str, Any], listener: Listener = lambda _: None, cancelled: Event | None = None
+    ) -> GroupView:
+        """Run the night graph on this input until the group rests."""
+        from goalgraph.graph.launch import CONTROL
+        from goalgraph.night.graph import compile_night_graph
+        from goalgraph.runtime.control import Cancellation, RunControl
+        from goalgraph.runtime.options import GraphOptions
+
+        graph = compile_night_graph(GraphOptions.of(self._service.given))
+        control = RunControl(listener, Cancellation(cancelled), brings_environment=self._service.brings_environment)
+        state = graph.invoke(given, {"configurable": {CONTROL: control}})
+        return StoredGroup(self._database, state["name"]).view()
+
+    def abandoned(self) -> list[StoredGroup]:
+        """Those that should be running and are not, as after a crash or an answer. A batch runs its own attempts."""
+        found = []
+        for stored in StoredGroup.all(self._database):
+            group = stored.read()
+            if not (group["python_objects"] or group["batch"] or group["stop"]) and is_abandoned(stored.view()):
+                found.append(stored)
+        return found
+
+    def stop(self, stored: StoredGroup, verb: str) -> None:
+        """`pause` or `clear` every member, and start no other."""
+        if stored.read()["stop"] == "cleared":
+            raise Refused(f"Cannot {verb}: {stored.name} is cleared.")
+        with stored.changing() as group:
+            group["stop"] = "paused" if verb == "pause" else "cleared"
+        self.stop_members(stored, stored.view())
+        if lease := self._database.take_lease(stored.lease_name, _STOP_PATIENCE):
+            lease.release()
+
+    def stop_members(self, stored: StoredGroup, view: GroupView) -> bool:
+        """Those that a pause, a clear or a winner has left nothing to do. Returns whether there were any."""
+        group = view.group
+        if group["winner"]:
+            order = Order("clear", f"Attempt {group['winner']} won.")
+        elif group["stop"] in ("paused", "cleared"):
+            order = Order("pause" if group["stop"] == "paused" else "clear")
+        else:
+            return False
+        is_due = is_live if order.verb == "pause" else is_open
+        due = [member["thread_id"] for member in group["members"] if is_due(view.records[member["name"]])]
+        for ordering in [in_background(partial(self._order, name, order)) for name in due]:
+            ordering.result()
+        return bool(due)
+
+    def clear_retired(self, stored: StoredGroup) -> None:
+        """Their branches stay."""
+        for name in stored.read()["retired"]:
+            self._order(name, Order("clear", "Its table in the batch file has changed."))
+
+    def _order(self, name: str, order: Order) -> None:
+        with suppress(Refused):  # it has ended, or has not begun
+            if attempts := StoredGroup.named(self._database, name):
+                self.stop(attempts, order.verb)
+            elif (journal := self._service.lookup(name)) and _is_on_its_groups_goal(journal):
+                self._service.control(journal, order)
+
+    def set_limits(self, stored: StoredGroup, changes: Mapping[str, Any]) -> None:
+        with stored.changing():
+            limits = with_limits(stored.limits, changes)
+            for journal in stored.journals():
+                if _is_on_its_groups_goal(journal):
+                    journal.refuse_unenforceable(limits)
+            stored.limits = limits
+
+    def refuse_if_nothing_began(self, stored: StoredGroup, view: GroupView) -> None:
+        """Then the call itself was wrong, as with a missing key, and nothing is kept of it."""
+        reasons = [member["refusal"] for member in view.group["members"] if member["refusal"]]
+        has_begun = view.usage["requests"]
+        if reasons and not (has_begun or view.group["batch"] or any(map(_is_on_its_groups_goal, stored.journals()))):
+            self._delete_parts(stored)
+            raise Refused(reasons[0])
+
+    def report(self, stored: StoredGroup) -> str:
+        view = stored.view()
+        winner = winner_of(view.group, view.records)
+        proofs = {}
+        for member in view.group["members"]:
+            if winner not in (None, member["name"]):
+                continue
+            if attempts := stored.attempts_of(member):
+                proofs[member["name"]] = self.report(attempts)
+            elif (journal := stored.journal_of(member)) and stored.look_at(member).goal:
+                proofs[member["name"]] = self._service.report(journal, view.records[member["name"]])
+        return describe_groups.report(view, proofs)
+
+    def to_apply(self, stored: StoredGroup) -> list[Journal]:
+        """The winner's thread, or those of a batch's proven goals, in order."""
+        view = stored.view()
+        if view.group["kind"] == "attempts":
+            return [self._service.find(stored.name)]
+        members = [member for member in view.group["members"] if member["name"] in proven(view.records)]
+        journals = [journal for member in members if (journal := stored.proven_thread(member))]
+        if not journals:
+            raise Refused(f"No goal of {stored.name} is proven. To force one, name its thread.")
+        return journals
+
+    def delete(self, stored: StoredGroup) -> list[str]:
+        """With all of its threads. Returns what the user should know, such as the branches that are kept."""
+        lease = self._database.take_lease(stored.lease_name)
+        try:
+            if not lease or any(journal.is_running() for journal in stored.journals()):
+                raise ThreadBusy(f"{stored.name} is running. Pause it first.")
+            if (batch := stored.read()["batch"]) and StoredGroup.named(self._database, batch):
+                raise Refused(f"{stored.name} is a goal of the batch {batch}. Delete that, or single attempts.")
+            return self._delete_parts(stored)
+        finally:
+            if lease:
+                lease.release()
+
+    def _delete_parts(self, stored: StoredGroup) -> list[str]:
+        with stored.changing() as group:
+            group["stop"] = "cleared"  # should this be cut short, nobody takes it up again
+        notes = [self._service.delete(journal) for journal in stored.journals()]
+        for other in StoredGroup.all(self._database):
+            with suppress(GoalError):
+                if other.read()["batch"] == stored.name:
+                    other.delete()
+        stored.delete()
+        return list(filter(None, notes))
+
+
+def _is_on_its_groups_goal(journal: Journal) -> bool:
+    goal = journal.published()[0]
+    return goal is not None and goal["id"] == journal.key and is_open(goal)

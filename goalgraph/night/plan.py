@@ -1,0 +1,127 @@
+"""`plan`: finds or makes the group that the input names, and notes which of its stopped members are to go on."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from goalgraph.night.batch_file import read_batch
+from goalgraph.night.groups import Groups, batch_name
+from goalgraph.night.members import RESUME
+from goalgraph.night.planning import attempts_at, update_batch
+from goalgraph.night.run import Night
+from goalgraph.night.state import State, Update
+from goalgraph.night.tasks import MOST_AT_ONCE, count_of, new_task
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import Goal, Limits, is_live, is_open
+from goalgraph.rules.groups import Group, GroupView, is_waiting, new_group
+from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
+from goalgraph.runtime.options import checked_workspace
+from goalgraph.settings import resolve
+from goalgraph.settings.parsers import parse_path
+from goalgraph.store.groups import StoredGroup
+from goalgraph.workspace.git import find_git_dirs
+
+
+def plan(night: Night, state: State) -> Update:
+    if "batch" in state:
+        lay_out = _plan_batch(night, parse_path(state["batch"]))
+    elif "objective" in state:
+        lay_out = _plan_attempts(night, state)
+    elif StoredGroup.named(night.database, state.get("name", "")):
+        night.hold(state["name"])
+        lay_out = None
+    else:
+        raise Refused('Give "batch", or "objective" with "attempts", or the "name" of one of those that exists.')
+
+    answers, retries = state.get("answers", {}), state.get("retry", "answers" not in state)
+    with night.database.transaction(durable=True):  # a crash must not leave a group without its budget
+        if lay_out:
+            lay_out()
+        before = night.stored.view()
+        _refuse_to_go_on(night, before, answers)
+        _set_going(night, state, retries)
+    Groups(night.service).clear_retired(night.stored)
+    begun = {member["name"]: night.stored.look_at(member).goal for member in before.group["members"]}
+    stopped = [name for name, goal in begun.items() if goal and _goes_on(goal, before.group, retries)]
+    night.messages = dict.fromkeys(stopped, RESUME) | answers
+    return {"name": night.stored.name}
+
+
+def _plan_batch(night: Night, path: str) -> Callable[[], None]:
+    workspace = _workspace(night)
+    batch = read_batch(path, workspace, night.options.redactor(workspace=workspace))
+    night.hold(name := batch_name(path, workspace))
+
+    def lay_out() -> None:
+        if not StoredGroup.named(night.database, name):
+            night.stored.create(new_group(name, "batch", workspace, time.time()) | {"file": path}, _usual_limits(night))
+        update_batch(night.stored, batch)
+
+    return lay_out
+
+
+def _plan_attempts(night: Night, state: State) -> Callable[[], None]:
+    workspace, name = _workspace(night), state["name"]
+    task = new_task("", state, night.options.redactor(workspace=workspace))
+    if not task["attempts"]:
+        raise Refused("Give the number of `attempts`. One goal alone runs on the graph `goalgraph`.")
+    night.hold(name)
+    return lambda: night.stored.create(attempts_at(task, name, workspace, night.database), _usual_limits(night))
+
+
+def _set_going(night: Night, state: State, retries: bool) -> None:
+    asked: dict[str, Any] = {**night.options.given, **state}
+    Groups(night.service).set_limits(night.stored, {name: asked[name] for name in LIMITS if name in asked})
+    with night.stored.changing() as group:
+        group["stop"] = None
+        if "jobs" in state:
+            group["jobs"] = count_of("jobs", state["jobs"], MOST_AT_ONCE)
+        group["settings"] = _remembered(night, group)
+        group["python_objects"] |= night.options.has_python_objects
+        for member in group["members"] if retries else ():
+            member["refusal"], member["is_skipped"] = None, False
+
+
+def _workspace(night: Night) -> str:
+    settings = night.options.settings()
+    workspace = checked_workspace(settings, settings.workspace or os.path.realpath(os.getcwd()))
+    if not find_git_dirs(workspace):
+        raise Refused(f"Attempts and batches work in worktrees, and {workspace} is in no git repository.")
+    return workspace
+
+
+def _usual_limits(night: Night) -> Limits:
+    settings = asdict(night.options.settings())
+    return with_limits(NO_LIMITS, {name: settings[name] for name in LIMITS})
+
+
+def _remembered(night: Night, group: Group) -> dict[str, Any]:
+    remembered = resolve(night.options.given, group["settings"])[1]
+    redact = night.options.redactor(workspace=group["workspace"])
+    for values in remembered.values():
+        if "instructions" in values:
+            values["instructions"] = redact(values["instructions"])
+    return remembered
+
+
+def _refuse_to_go_on(night: Night, view: GroupView, answers: object) -> None:
+    name = view.group["name"]
+    if view.group["python_objects"] and not night.options.has_python_objects:
+        raise Refused(f"{name} was built on Python objects, so only that program can run it.")
+    if view.group["stop"] == "cleared":
+        raise Refused(f"{name} was cleared. To start anew, first: goalgraph delete {name}")
+    if not (isinstance(answers, dict) and all(isinstance(it, str) and it.strip() for it in answers.values())):
+        raise Refused('answers must be {"NAME": "text"}.')
+    for member in answers:
+        if member not in view.records or not is_waiting(view.records[member]):
+            raise Refused(f"No goal {member!r} of {name} waits for an answer.")
+
+
+def _goes_on(goal: Goal, group: Group, retries: bool) -> bool:
+    """What was stopped with its group always does. Nothing that is achieved or waits for a person is repeated."""
+    if not is_open(goal) or is_live(goal) or is_waiting(goal):
+        return False
+    was_interrupted = goal["status"] == "paused" or goal["stop_cause"] == "cancelled"
+    return retries or (was_interrupted and group["stop"] is not None)

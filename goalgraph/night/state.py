@@ -1,0 +1,61 @@
+"""The night graph's state. It holds little, since where each member stands is in the journal."""
+
+from typing import Annotated, Any, Literal
+
+from langgraph.channels import EphemeralValue
+from typing_extensions import TypedDict
+
+from goalgraph.rules.goal import Goal, Status, Usage
+
+
+class Input(TypedDict, total=False):
+    """A `batch` file, or an `objective` with its `attempts`. With neither, the group goes on where it stood."""
+
+    name: str
+    batch: Annotated[str, EphemeralValue]
+    jobs: Annotated[int, EphemeralValue]
+
+    objective: Annotated[str, EphemeralValue]
+    attempts: Annotated[int, EphemeralValue]
+    attempt_models: Annotated[list[str], EphemeralValue]
+    checks: Annotated[list[str], EphemeralValue]
+    hidden_checks: Annotated[list[str], EphemeralValue]
+    hide: Annotated[list[str], EphemeralValue]
+    criteria: Annotated[list[str], EphemeralValue]
+    protect: Annotated[list[str], EphemeralValue]
+    minimize: Annotated[str, EphemeralValue]
+    maximize: Annotated[str, EphemeralValue]
+    target: Annotated[float | str, EphemeralValue]
+
+    max_turns: Annotated[int | str, EphemeralValue]
+    max_tokens: Annotated[int | str, EphemeralValue]
+    max_cost: Annotated[float | str, EphemeralValue]
+    max_time: Annotated[float | str, EphemeralValue]
+
+    answers: Annotated[dict[str, str], EphemeralValue]
+    """For members that wait, by their names."""
+    retry: Annotated[bool, EphemeralValue]
+    """Whether members that have failed are resumed. They are, unless there are answers."""
+
+
+class Output(TypedDict, total=False):
+    """What a run returns."""
+
+    name: str
+    status: Status
+    goals: dict[str, Goal]
+    usage: Usage
+    goal: Goal
+    """Of attempts: the winner's record, with the spend of all."""
+
+
+Next = Literal["a job is free", "proven attempts to compare", "at rest"]
+
+
+class State(Input, Output, total=False):
+    """All that the nodes share."""
+
+    next: Annotated[Next, EphemeralValue]
+
+
+Update = dict[str, Any]
