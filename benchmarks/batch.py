@@ -35,9 +35,6 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         project, file = Path(folder, "project"), Path(folder, "night.toml")
         put(project, {f"src/module_{number}.py": f"VALUE = {number}\n" * 50 for number in range(200)})
-        os.environ |= {
-            f"GIT_{who}_{what}": "benchmark" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
-        }
         make_repository(project)
         file.write_text("\n".join(table(f"goal-{number}", check="test -s done") for number in range(GOALS)))
         settings = {"HOME": f"{folder}/home", "BASE_URL": server.url, "MODEL": "scripted", "CONFIG": os.devnull}

@@ -262,7 +262,7 @@ def git(folder, *arguments):
 def make_repository(folder):
     git(folder, "init", "-q")
     git(folder, "add", "-A")
-    git(folder, "commit", "-q", "--allow-empty", "-m", "First")
+    git(folder, "-c", "user.name=test", "-c", "user.email=test", "commit", "-q", "--allow-empty", "-m", "First")
 
 
 def is_alive(pid_file):

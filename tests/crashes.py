@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from goalgraph.service import Service
@@ -138,9 +139,7 @@ def play(seed):
         return crash_round.kills
 
 
-if __name__ == "__main__":
-    from concurrent.futures import ThreadPoolExecutor
-
+def play_rounds(play):
     rounds, kills, failures = int(sys.argv[1]), Counter(), 0
     with ThreadPoolExecutor(2) as pool:
         for seed, played in enumerate([pool.submit(play, seed) for seed in range(rounds)]):
@@ -149,5 +148,9 @@ if __name__ == "__main__":
                 print(f"Seed {seed} failed: {failure!r}", flush=True)
             else:
                 kills += played.result()
-    print(f"{rounds - failures} of {rounds} rounds ended right. Kills, by the last request before them: {dict(kills)}")
+    print(f"{rounds - failures} of {rounds} rounds ended right. Kills: {dict(kills)}")
     sys.exit(bool(failures))
+
+
+if __name__ == "__main__":
+    play_rounds(play)

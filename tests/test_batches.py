@@ -12,6 +12,7 @@ from goalgraph import Refused, build_night_graph
 from goalgraph.night.groups import Groups
 from goalgraph.service import Service
 from tests.conftest import ROOT, eventually, git, put
+from tests.night_crashes import NightRound
 from tests.nights import billed, command_in, statuses, table, worker
 from tests.scripted import Loopback, bash, say
 
@@ -228,7 +229,7 @@ def test_a_file_saved_another_way_is_the_same_batch(server, night):
 
 def test_the_manuals_examples_run(cli, server, project):
     parser = "import unittest\nclass Test(unittest.TestCase):\n    def test_commas(self):\n        import commas\n"
-    put(project, {"tests/test_parser.py": parser, ".gitignore": "__pycache__/\n"})
+    put(project, {"tests/__init__.py": "", "tests/test_parser.py": parser, ".gitignore": "__pycache__/\n"})
     mending = bash("touch commas.py; grep -qs comma CHANGES.md || echo Trailing commas > CHANGES.md")
     server.script(worker=lambda request: say() if request.results else mending, judge=[])
     manual = (ROOT / "docs" / "nights.md").read_text()
@@ -237,3 +238,22 @@ def test_the_manuals_examples_run(cli, server, project):
     for line in re.findall(r"(?m)^goalgraph (.*)", manual):
         cli(*shlex.split(line, comments=True), *["--price", "1,1"] * line.startswith(("run", "batch")))
     assert (project / "CHANGES.md").read_text() == "Trailing commas\n"
+
+
+def test_a_night_survives_being_killed_at_random_moments(cli, server, workspace, tmp_path):
+    crash_round = NightRound(server, workspace, tmp_path / "night.toml", seed=1)
+    crash_round.drive(cli.fork, Service({}))
+    assert crash_round.kills["batch"]
+
+
+def test_no_goal_waits_for_the_receipt_of_one_that_has_crashed(cli, server, night):
+    """The first goal's reservation leaves the second too little, until it is known to be lost."""
+    server.script(worker=lambda request: worker(request).but(delay=600))
+    running = cli.fork("batch", night(table("a"), table("b")), "--max-tokens", "14k", "--refine", "off", "--jobs", 2)
+    eventually(lambda: server.requests["worker"] and len(Service({}).threads()) == 2)
+    eventually(lambda: all(view.goal and view.goal["running"] for _, view in Service({}).threads()))
+    running.kill()
+    running.wait()
+    [first] = server.requests["worker"]
+    other = next(it.thread_id for it, view in Service({}).threads() if command_in(first) not in view.goal["text"])
+    assert cli.json("resume", other, code=4)["stop_cause"] == "max_tokens"

@@ -66,6 +66,10 @@ def test_studio_draws_runs_parks_resumes_and_survives_a_crash(dev, server, works
     assert {("worker", "act"), ("check", "judge"), ("judge", "worker"), ("judge", "ask"), ("ask", "worker")} <= loop
     schemas = client.assistants.get_schemas(assistant["assistant_id"])
     assert {"messages", "objective", "checks"} <= schemas["input_schema"]["properties"].keys()
+    [nightly] = client.assistants.search(graph_id="night")
+    assert {"batch", "attempts"} <= client.assistants.get_schemas(nightly["assistant_id"])["input_schema"][
+        "properties"
+    ].keys()
     assert "judge's model" in schemas["context_schema"]["properties"]["judge_model"]["description"]
 
     thread_id = client.threads.create()["thread_id"]

@@ -9,7 +9,7 @@ from goalgraph.rules.goal import Limits
 from goalgraph.rules.limits import Amount, Budget
 from goalgraph.store.database import Database
 
-_OF_THE_GROUP = "JOIN journal_members member ON member.key = its.key AND member.key = goal_id WHERE group_name = ?"
+_OF_THE_GROUP = "JOIN journal_members member ON member.key = its.key AND its.goal_id = its.key WHERE group_name = ?"
 """A member's goal has its thread's key as its id. What the thread does later is not the group's."""
 
 
