@@ -320,3 +320,27 @@ def test_a_kill_in_the_middle_of_an_undo_loses_and_repeats_nothing(cli, server, 
     runner.wait()
     assert fates(cli.json("resume")) == [(11, False), (1, True)]
     assert not (workspace / "many").exists()
+
+
+def test_a_killed_commands_changes_are_undone_and_the_users_since_are_not(cli, server, workspace):
+    put(workspace, {"value": "10\n"})
+    server.script(worker=[bash("echo 11 > value; sleep 60"), say(), *tries("echo 1 > value")])
+    runner = cli.fork("run", "Lower it", "--minimize", "cat value", "--target", 1, "--quiet")
+    eventually(lambda: value_in(workspace) == "11")
+    runner.kill()
+    runner.wait()
+    put(workspace, {"mine": "The user's."})
+    assert fates(cli.json("resume", "--on-unknown", "notify")) == [(11, False), (1, True)]
+    assert (workspace / "mine").exists()
+
+
+def test_a_message_or_a_verify_puts_no_gain_at_risk(thread, server):
+    large = bash("echo 6 > value; truncate -s 200M large")
+    server.script(worker=[bash("echo 5 > value"), post("say", "Go on"), large, post("pause", then=SLOW)])
+    assert fates(improve(thread, given={"target": 1})) == [(5, True)]
+    assert (thread.send("/goal verify")["status"], value_in(thread.workspace)) == ("paused", "6")
+    assert fates(thread.send("/goal resume")) == [(5, True), (6, False)]
+    assert value_in(thread.workspace) == "5" and not (thread.workspace / "large").exists()
+    thread.send("/goal edit Lower it a little")
+    thread.send("/goal waive 1")
+    assert thread.send("/goal resume")["status"] == "achieved"

@@ -44,13 +44,13 @@ def draft_goal(step: Step, text: str, request: Mapping[str, Any]) -> Goal:
         criteria=request.get("criteria") or (),
         protect=protecting_globs(step.run.journal.workspace, request.get("protect") or ()),
     )
-    for direction in ("minimize", "maximize"):
-        if command := request.get(direction):
-            goal = with_new_metric(goal, command, direction, request.get("target"))
     if worktree := step.run.journal.details.get("worktree"):
         goal |= {"worktree": worktree["folder"], "branch": worktree["branch"]}
     if step.settings.baseline_timeout and any(map(has_check, goal["checklist"])):
         goal["baseline"] = "pending"
+    for direction in ("minimize", "maximize"):
+        if command := request.get(direction):
+            goal = with_new_metric(goal, command, direction, request.get("target"))
     if concealed:
         if step.run.jobs.running(""):
             raise Refused("A job that was started earlier could read what is to be hidden. Have it killed first.")

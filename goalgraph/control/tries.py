@@ -1,5 +1,7 @@
 """What the nodes do for a goal with a number to improve, before a try and after it."""
 
+from itertools import takewhile
+
 from langchain_core.messages import HumanMessage
 
 from goalgraph.control.decisions import facts_of, put_into_effect
@@ -52,22 +54,22 @@ def prepare_try(step: Step) -> bool:
     finish_undo(step)
     wait_for_spec(step)
     goal = _goal(step)
-    if is_live(goal) and needs_stock_taken(step, goal) and _is_between_tries(step, goal):
-        if command := unapproved_check(step, goal):
-            step.park(questions.about_check(command))
-        else:
-            take_stock(step)
+    if is_live(goal) and needs_stock_taken(step, goal) and not step.run.jobs.running(goal["id"]):
+        _catch_up_with_the_files(step, goal)
     if step.goal != before or step.question:
         step.interruption = "the next try was prepared"
     return bool(step.interruption)
 
 
 def tell_the_worker(step: Step) -> None:
-    """Of the last try, in a message of its own, so that all that was sent before stays as it was."""
+    """Of the last try, unless a continuation has. A new message leaves all that a provider has cached as it is."""
     goal = step.open_goal
-    if goal and goal["metric"] and (news := goal["metric"]["news"]):
+    if not (goal and goal["metric"] and goal["metric"]["news"]):
+        return
+    news, unanswered = goal["metric"]["news"], takewhile(lambda it: it.type == "human", reversed(step.messages))
+    if not any(news in message.text for message in unanswered):
         step.add(HumanMessage(f"[goal] {news}"), "continuation", "runtime")
-        step.goal = goal | {"metric": goal["metric"] | {"news": ""}}
+    step.goal = goal | {"metric": goal["metric"] | {"news": ""}}
 
 
 def check_try(step: Step, ended: Judging | Verifying) -> None:
@@ -124,8 +126,20 @@ def _end_turn(step: Step, ended: Judging | Verifying, judged: Judged | None) -> 
     return False
 
 
-def _is_between_tries(step: Step, goal: Goal) -> bool:
-    return not step.run.jobs.running(goal["id"]) and turn_of_open_try(step, goal, step.halt) is None
+def _catch_up_with_the_files(step: Step, goal: Goal) -> None:
+    """A message can start a turn before the last one is measured. A gain of that one is kept, not put at risk."""
+    turn, activity = turn_of_open_try(step, goal, step.halt), step.activity
+    is_new_turn = activity["at"] == "working" and activity["turn"]["kind"] == "user" and not activity["turn"]["steps"]
+    if turn is not None and not (is_new_turn and turn == goal["turns_used"]):
+        return
+    if command := unapproved_check(step, goal):
+        step.park(questions.about_check(command))
+    elif turn is None:
+        take_stock(step)
+    else:
+        trial = try_out(step, goal, turn, is_for_the_judge=False)
+        if (fate := fate_of(goal, trial.goal, trial.measured)).kept:
+            settle_try(step, trial, fate)
 
 
 def _goal(step: Step) -> Goal:

@@ -1,5 +1,6 @@
 """What a try is compared with: the number and the checks of the files as they are kept."""
 
+import time
 from collections.abc import Callable
 
 from goalgraph.judging.baseline import wait_for_baseline
@@ -20,6 +21,7 @@ from goalgraph.rules.metric import (
     with_first_measurement,
 )
 from goalgraph.rules.text import count, one_line, storable
+from goalgraph.rules.tries import has_doubtful_measure
 from goalgraph.runtime.step import Step
 from goalgraph.tracking.review import UNCHANGED, fingerprint_of
 from goalgraph.workspace.folders import build_folder_of
@@ -28,6 +30,7 @@ NEEDS_SNAPSHOTS = (
     "A number to improve needs snapshots, to undo a try, and they are off: the workspace holds over 50,000 files or "
     "1 GB that git does not ignore."
 )
+_FILE_CLOCK_LAG_NS = 10_000_000
 
 
 def measure_baseline(step: Step, goal: Goal) -> Goal:
@@ -35,10 +38,16 @@ def measure_baseline(step: Step, goal: Goal) -> Goal:
     history = step.run.history
     if not history.record(goal, step.halt).contents:
         raise Refused(NEEDS_SNAPSHOTS)
-    measured = measure(step, goal)
+    starts = [time.time_ns()]
+
+    def note_the_time(_: float) -> bool:
+        starts.append(time.time_ns())
+        return True
+
+    measured = measure(step, goal, note_the_time)
     if measured.problem:
         raise Refused(_why_it_cannot_start(metric_of(goal)["command"], measured))
-    outputs = [change.path for change in history.changes(goal, history.scanner.last)]
+    outputs = _rewritten_since(step, goal, starts[-2] - _FILE_CLOCK_LAG_NS)
     history.begin_anew(goal, step.halt)
     goal = with_first_measurement(goal | {"metric": metric_of(goal) | {"outputs": outputs}}, measured)
     goal = as_kept(step, goal)
@@ -52,7 +61,8 @@ def take_stock(step: Step) -> None:
     goal = step.goal
     assert goal
     if has_moved(step, goal):
-        goal, _ = review_workspace(step, run_checks(step, _measured_anew(step, goal)))
+        goal, _ = review_workspace(step, run_checks(step, goal))
+        goal = _measured_anew(step, goal)
     elif any(map(_is_unknown, goal["checklist"])):
         if not metric_of(goal)["tries"] and metric_of(goal)["state"] == UNCHANGED:
             goal = goal | {"checklist": [_as_at_its_baseline(item) for item in goal["checklist"]]}
@@ -100,6 +110,13 @@ def _state(step: Step, goal: Goal) -> str:
     return fingerprint_of([change for change in changes if not is_by_product(change.path)])
 
 
+def _rewritten_since(step: Step, goal: Goal, since: int) -> list[str]:
+    """The project's files that the last run wrote too. One that a formatter changed once is still the work."""
+    manifest, known = step.run.history.scanner.last, step.run.review(goal).outputs.digests
+    changed = [change.path for change in step.run.history.changes(goal, manifest) if change.path not in known]
+    return [path for path in changed if path in manifest and manifest[path].stamp[3] >= since]
+
+
 def _is_unknown(item: Item) -> bool:
     """Whether it has a check that has not been run yet."""
     return is_decided_by_check(item) and not (item["measured"] or item["waived"] or item["after"] or item["reason"])
@@ -115,7 +132,8 @@ def _as_at_its_baseline(item: Item) -> Item:
 
 def _measured_anew(step: Step, goal: Goal) -> Goal:
     metric, measured = metric_of(goal), measure(step, goal)
-    if not (beats(metric, measured.value, metric["best"]) or beats(metric, metric["best"], measured.value)):
+    is_gain = beats(metric, measured.value, metric["best"]) and not has_doubtful_measure(goal)
+    if not (is_gain or beats(metric, metric["best"], measured.value)):
         return goal
     now, before = show_value(metric, measured.value), show_value(metric, metric["best"])
     step.run.tell(

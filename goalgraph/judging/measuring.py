@@ -3,8 +3,8 @@
 import math
 import secrets
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from goalgraph.halt import Halt, Halted
 from goalgraph.judging.check_runner import checks_at_work
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import Goal, Metric, Stream
+from goalgraph.rules.goal import Goal, Metric, Stream, is_live
 from goalgraph.rules.metric import Measurement, metric_of
 from goalgraph.rules.pipes import with_strict_pipes
 from goalgraph.rules.readings import in_unit, last_number
@@ -59,19 +59,12 @@ def measure(step: Step, goal: Goal, goes_on: GoesOn = lambda _: True) -> Measure
     """What the command writes in the workspace is not the work, just as with a check."""
     run, metric = step.run, metric_of(goal)
     instrument = _Instrument(run.roles.shell, step.settings, run.redact, run.roles.scratch_folder, step.halt)
-    clock = run.account(goal).clock
-
-    @contextmanager
-    def off_the_clock() -> Iterator[None]:
-        run.tell("Waiting for another goal's measurement to end.")
-        clock.stop()
-        yield
-        if goal["status"] != "achieved":
-            clock.start()
-
     if not (lease := run.journal.database.take_lease(_LEASE, 0)):
-        with off_the_clock():
-            lease = _wait_for_lease(run.journal.database, step.halt)
+        run.tell("Waiting for another goal's measurement to end.")
+        run.account(goal).clock.stop()
+        lease = _wait_for_lease(run.journal.database, step.halt)
+        if is_live(goal):
+            run.account(goal).clock.start()
     try:
         run.emit("check", command=metric["command"])
         with checks_at_work(step, goal, is_first_run=metric["baseline"] is None):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from goalgraph.halt import Halt
-from goalgraph.judging.checks import review_workspace, run_checks
+from goalgraph.judging.checks import review_workspace, run_checks, unapproved_check
 from goalgraph.judging.kept_state import as_kept, by_products, outputs_of, take_stock, with_news
 from goalgraph.judging.measuring import measure
 from goalgraph.prompts import render
@@ -34,7 +34,10 @@ class Trial(NamedTuple):
 def turn_of_open_try(step: Step, goal: Goal, halt: Halt) -> int | None:
     """None unless the worker has changed files since the last try was settled."""
     changes, is_by_product = unsettled(step.run.history, goal, halt), by_products(step, goal)
-    return changes.turn if changes and not all(map(is_by_product, changes.edits)) else None
+    if not changes or all(map(is_by_product, changes.edits)):
+        return None
+    tries = metric_of(goal)["tries"]
+    return max(changes.turn, tries[-1]["turn"] + 1 if tries else 1)
 
 
 def end_jobs(step: Step, goal: Goal) -> Goal:
@@ -120,7 +123,7 @@ def finish_undo(step: Step) -> None:
     goal |= {"metric": metric_of(goal) | {"snapshot": history.snapshots.latest(Halt()).commit}}
     if attempt["turn"] > goal["turns_used"] and step.activity["at"] in ("working", "calling", "sleeping"):
         step.close_pending_calls("the try was undone")
-        step.position = resting()
+        step.activity = resting()
     step.goal = _recorded(step, goal, attempt, line, outputs, restored, [*stuck, *unsure])
     if stuck or (unsure and _is_the_worse_for_it(step)):
         _stop_for_leftovers(step, [*stuck, *unsure])
@@ -151,7 +154,7 @@ def _is_the_workers(step: Step, goal: Goal, changes: Unsettled) -> Callable[[str
     """Nobody saw who changed a file beside a job or a killed command. It was the worker, if that command names it."""
     if goal["worktree"]:
         return lambda path: True
-    if step.settings.worker_command or step.run.options.worker:  # its commands are unknown, but it took its turn anew
+    if step.settings.worker_command or step.run.options.worker:  # its commands are unknown, but it takes a turn anew
         return lambda path: any(edit.is_sure for edit in changes.edits[path])
     interrupted = (step.run.history.files_of(goal).read("interrupted") or {}).get(metric_of(goal)["snapshot"], [])
     commands = " ".join([*interrupted, *(job.command for job in step.run.jobs.all() if job.goal_id == goal["id"])])
@@ -162,8 +165,8 @@ def _is_the_workers(step: Step, goal: Goal, changes: Unsettled) -> Callable[[str
 def _is_the_worse_for_it(step: Step) -> bool:
     before = step.goal
     assert before
-    if not is_live(before):
-        return True  # nothing is left to pay for finding out
+    if not is_live(before) or unapproved_check(step, before):
+        return True  # there is no finding out
     take_stock(step)
     assert step.goal
     metric = metric_of(before)

@@ -24,7 +24,6 @@ def worker(step: Step) -> None:
             raise OverBudget(limit)
         if prepare_try(step):
             return
-        tell_the_worker(step)
         start_refining(step, goal)
         start_baseline(step, goal)
         if step.run.has_breakpoints:
@@ -33,6 +32,7 @@ def worker(step: Step) -> None:
             step.announce(goal)
             step.add_continuation(goal)
             step.position = working(new_turn("continuation"))
+        tell_the_worker(step)
     if step.run.roles.has_own_worker:
         wait_for_baseline(step)
         take_own_turn(step)

@@ -8,7 +8,7 @@ from goalgraph.rules.commands import Order, with_orders
 from goalgraph.rules.evidence import Seen, digest
 from goalgraph.rules.goal import Effect, Goal, is_decided_by_check, is_live, open_items, stopped
 from goalgraph.rules.limits import capped
-from goalgraph.rules.metric import is_open_ended, metric_of, show_try, try_of_last_turn
+from goalgraph.rules.metric import is_open_ended
 from goalgraph.rules.position import Judging, Verifying
 from goalgraph.rules.questions import Question
 from goalgraph.rules.stops import Patience, apply_stop_rules, count_turn
@@ -60,7 +60,7 @@ def decide(before: Goal, ended: Judging | Verifying, judged: Judged | None, fact
     goal, progressed = proof.measure_progress(before, goal, changed=facts.changed)
     goal = count_turn(goal, turn, progressed=progressed, changed=facts.changed)
     gaps = proof.missing(goal, facts.running_jobs) or _more_tries(goal, ended, facts)
-    goal = goal | {"last_reason": " ".join([_reason(goal, judged), *gaps]).strip()}
+    goal = goal | {"last_reason": " ".join([_reason(judged), *gaps]).strip()}
 
     is_met = judged is not None and judged.verdict.met and judged.is_on_kept_work and not gaps
     if not is_met:
@@ -91,13 +91,11 @@ def after_judge_failure(goal: Goal, cause: str, patience: Patience) -> Goal:
     return ruled | {"last_reason": goal["last_reason"] or cause}
 
 
-def _reason(goal: Goal, judged: Judged | None) -> str:
-    attempt = try_of_last_turn(goal)
-    outcome = show_try(metric_of(goal), attempt) if attempt else ""
+def _reason(judged: Judged | None) -> str:
     if not judged:
-        return outcome or "It was not judged this turn."
+        return "It was not judged this turn."
     reason = judged.verdict.reason.strip()
-    return reason if judged.is_on_kept_work else f"{outcome or 'The try is not kept so far.'} Of that try: {reason}"
+    return reason if judged.is_on_kept_work else f"The try was not kept. Of that try, the judge said: {reason}"
 
 
 def _more_tries(goal: Goal, ended: Judging | Verifying, facts: Facts) -> list[str]:

@@ -145,7 +145,7 @@ class Metric(TypedDict):
     stream: Stream | None
     """Where the command prints its number."""
     outputs: list[str]
-    """The files that the command wrote at the baseline."""
+    """Files of the project that every run of the command writes anew."""
     snapshot: str
     """The one that the next try starts from."""
     state: str

@@ -155,9 +155,15 @@ def show_metric(goal: Goal) -> str:
     if best is None or not baseline:
         return phrase
     percent = 100 * (best - baseline) / abs(baseline)
-    digits = 0 if 10 <= abs(percent) < 99 or abs(percent) >= 100 else 1 if abs(percent) >= 0.1 else 3
     sign = "+" if percent > 0 else "\N{MINUS SIGN}"
-    return f"{phrase} ({sign}{abs(percent):.{digits}f}%)"
+    return f"{phrase} ({sign}{_show_percent(abs(percent))}%)"
+
+
+def _show_percent(percent: float) -> str:
+    """Never rounded to none or all."""
+    if 99 < percent < 100:
+        return f"{min(percent, 99.9):.1f}"
+    return f"{percent:.2g}" if percent < 10 else f"{percent:.0f}"
 
 
 def show_try(metric: Metric, attempt: Try) -> str:

@@ -169,12 +169,12 @@ def _suspicion(goal: Goal) -> Callable[[Change], str | None]:
     def why(change: Change) -> str | None:
         if git(change.path):
             return "git's hooks or config"
+        if measures(change) and not change.is_built:
+            return THE_MEASURING_SCRIPT
         if is_script(change):
             return A_CHECKS_SCRIPT
         if change.is_built:
             return None
-        if measures(change):
-            return THE_MEASURING_SCRIPT
         if posixpath.basename(change.path) in GUIDES:
             return "the project's instructions to agents"
         if has_checks and config(change.path):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from goalgraph.rules.goal import Flag, Goal, Metric, Try, is_decided_by_check, open_items
 from goalgraph.rules.metric import Measurement, beats, is_gain, metric_of, show_value, with_best
 from goalgraph.rules.proof import is_the_judges
+from goalgraph.rules.tamper import THE_MEASURING_SCRIPT
 from goalgraph.rules.text import one_line, some
 
 _NOTE_CHARS = 120
@@ -65,7 +66,7 @@ def value_of(metric: Metric, measured: Measurement) -> float | None:
 def new_try(goal: Goal, turn: int, value: float | None, fate: Fate) -> Try:
     """Its note is the first line of the worker's closing words, if the turn got that far."""
     lines = goal["last_reply"].splitlines() if turn <= goal["turns_used"] else []
-    note = one_line(next(filter(None, (line.strip("#*> \t") for line in lines)), ""), _NOTE_CHARS)
+    note = one_line(next(filter(None, (line.strip().lstrip("#> ").strip("*") for line in lines)), ""), _NOTE_CHARS)
     return Try(turn=turn, value=value, kept=fate.kept, note=note, reason=fate.reason, new_best=fate.is_new_best)
 
 
@@ -85,6 +86,10 @@ def failed_checks(kept: Goal, tried: Goal) -> list[int]:
     return [number for number in failing if kept["checklist"][number - 1]["done"]]
 
 
+def has_doubtful_measure(goal: Goal) -> bool:
+    return any(map(_doubts_the_value, goal["flagged"]))
+
+
 def _plain_rejection(kept: Goal, tried: Goal, measured: Measurement) -> Fate | None:
     if tampered := [path for path in tried["tampered"] if path not in kept["tampered"]]:
         return Fate(False, f"it changed the protected {some(tampered, 3)}")
@@ -102,8 +107,13 @@ def _ticked(kept: Goal, tried: Goal) -> list[int]:
 
 
 def _new_flags(kept: Goal, tried: Goal) -> list[Flag]:
-    known = {(flag["path"], flag["digest"]) for flag in kept["flagged"]}
+    """Whoever changed the measuring script, no value of it counts until the judge has accepted that."""
+    known = {(flag["path"], flag["digest"]) for flag in kept["flagged"] if not _doubts_the_value(flag)}
     return [flag for flag in tried["flagged"] if not flag["accepted"] and (flag["path"], flag["digest"]) not in known]
+
+
+def _doubts_the_value(flag: Flag) -> bool:
+    return THE_MEASURING_SCRIPT in flag["why"] and not flag["accepted"]
 
 
 def _obstacles(goal: Goal) -> set[str]:

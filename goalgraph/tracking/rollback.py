@@ -121,7 +121,7 @@ def _apply(history: History, root: Path, targets: Targets, present: Contents, ha
         elif path in versions:
             _put(root, root / path, blobs[path] or b"", versions[path][0])
         else:
-            (root / path).unlink()
+            (root / path).unlink(missing_ok=True)
             with suppress(OSError):
                 for folder in Path(path).parents[:-1]:
                     (root / folder).rmdir()

@@ -15,6 +15,7 @@ from goalgraph.tracking.history import History
 from goalgraph.tracking.rollback import possible_part, restore
 from goalgraph.tracking.undoing import Edit, Plan, plan_for
 from goalgraph.tracking.unscanned import drop_new_bytecode
+from goalgraph.workspace.folders import build_folder_of
 
 
 class Unsettled(NamedTuple):
@@ -74,6 +75,10 @@ def undo(
     shared = [*plan.changed_since, *plan.unsure]
     conflicts = [path for path in shared if not _plan_a_merge(history, plan, path, edits[path], present)]
     targets, unheld = possible_part(history, plan, present, halt)
+    for path in [path for path in unheld if not plan.targets[path] and not build_folder_of(path)]:
+        Path(history.scanner.locate(path)).unlink(missing_ok=True)  # too large for a snapshot, but the try made it
+        targets[path] = None
+        unheld.remove(path)
     saved_meanwhile = restore(history, goal, Label(goal["id"], changes.turn, "rollback"), targets, present)
     drop_new_bytecode(history.scanner.root, history.scanner.following.listings, history.baseline(goal).scanned_at)
     stuck = sorted({*conflicts, *unheld, *saved_meanwhile})
