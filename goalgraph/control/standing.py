@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 
 from goalgraph.control.goals import put_away, raise_if_refused
 from goalgraph.judging.refiner import adopt_if_landed
-from goalgraph.judging.tries import leave_at_best, note_interrupted_commands
+from goalgraph.judging.undoing import leave_at_best, note_interrupted_commands
 from goalgraph.models.messages import origin_of
 from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal, StopCause, is_live, is_open, stopped

@@ -8,16 +8,10 @@ from goalgraph.control.decisions import facts_of, put_into_effect
 from goalgraph.control.goals import refuse_start
 from goalgraph.judging.checks import run_checks, unapproved_check
 from goalgraph.judging.kept_state import NEEDS_SNAPSHOTS, measure_baseline, needs_stock_taken, take_stock
+from goalgraph.judging.open_try import end_jobs, turn_of_open_try
 from goalgraph.judging.refiner import wait_for_spec
-from goalgraph.judging.tries import (
-    Trial,
-    end_jobs,
-    finish_undo,
-    hand_to_the_judge,
-    settle_try,
-    try_out,
-    turn_of_open_try,
-)
+from goalgraph.judging.tries import Trial, hand_to_the_judge, settle_try, try_out
+from goalgraph.judging.undoing import finish_undo
 from goalgraph.rules import questions
 from goalgraph.rules.decision import Judged, asks_the_user, decide, with_verdict
 from goalgraph.rules.errors import Refused
