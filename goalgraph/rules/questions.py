@@ -4,13 +4,12 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Decision, Effect, Goal, Option, is_decided_by_check, open_items
-from goalgraph.rules.permissions import explain_rule
 from goalgraph.rules.previews import Preview, of_command, show_preview
 from goalgraph.rules.text import clip, one_line
 
@@ -31,6 +30,13 @@ class Action(TypedDict):
 
     name: str
     args: dict[str, Any]
+
+
+class Offer(NamedTuple):
+    """An `allow` rule that would spare the user such questions, and what it allows, in words."""
+
+    rule: str
+    allows: str
 
 
 class Question(TypedDict):
@@ -154,8 +160,9 @@ def about_check(command: str) -> Question:
     return _question("check", text, options) | {"subject": command, "action": action, "preview": preview}
 
 
-def about_call(subject: str, action: Action, preview: Preview, rule: str | None, unknown: Sequence[Effect]) -> Question:
-    """`rule` is the one that would allow such calls, if there is a narrow one."""
+def about_call(
+    subject: str, action: Action, preview: Preview, offer: Offer | None, unknown: Sequence[Effect]
+) -> Question:
     heading = _HEADINGS[preview["kind"]].format(path=preview.get("path"), tool=action["name"])
     denial = "Do not run it; the worker is told, and goes on"
     if subject.startswith(f"{OWN_TURN}|"):
@@ -166,9 +173,9 @@ def about_call(subject: str, action: Action, preview: Preview, rule: str | None,
         options[0] = ("approve", "Run it, this once; the lost calls stay unknown, so the next call asks too")
         options.append(("resolved", f"{_CHECKED}: stop asking about them, and run the waiting call now"))
         question = _question("call", f"{_show_lost(unknown)}\n{text}", options)
-    elif rule:
-        options.append(("always", f"Run it, and in this thread allow {explain_rule(rule)}. Adds the rule: {rule}"))
-        question = _question("call", text, options) | {"rule": rule}
+    elif offer:
+        options.append(("always", f"Run it, and in this thread allow {offer.allows}. Adds the rule: {offer.rule}"))
+        question = _question("call", text, options) | {"rule": offer.rule}
     return question | {"subject": subject, "action": action, "preview": preview}
 
 

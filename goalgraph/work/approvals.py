@@ -18,7 +18,7 @@ from goalgraph.rules.questions import Action, Approval, Question
 from goalgraph.runtime.attach import recover
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Intent
-from goalgraph.work.previews import preview_of, rule_for
+from goalgraph.work.previews import offer_for, preview_of
 
 
 def take_answers(step: Step) -> tuple[Approval | None, list[Any]]:
@@ -43,7 +43,7 @@ def approval_for(
     if (is_permitted or allows_tool(step.settings.allow, call.name)) and not unknown:
         return Approval(subject=subject, type="approve")
     action, preview = Action(name=call.name, args=dict(call.arguments)), preview_of(step, call)
-    _park(step, questions.about_call(subject, action, preview, rule_for(step, call), list(unknown.values())))
+    _park(step, questions.about_call(subject, action, preview, offer_for(step, call), list(unknown.values())))
     return None
 
 

@@ -8,7 +8,7 @@ from goalgraph.redaction import Redactor
 from goalgraph.rules import permissions, previews
 from goalgraph.rules.markers import SECRET
 from goalgraph.rules.previews import Preview
-from goalgraph.rules.questions import OWN_TURN
+from goalgraph.rules.questions import OWN_TURN, Offer
 from goalgraph.rules.text import clip, storable
 from goalgraph.runtime.step import Step
 from goalgraph.tools.tool import Tool
@@ -20,6 +20,7 @@ _MAX_DIFF_CHARS = 200_000
 
 def preview_of(step: Step, call: Call) -> Preview:
     tool, redact = _tool_of(step, call), step.run.redact
+    is_a_command = tool.effect == "runs a command" if tool else "command" in call.arguments
     preview = previews.of_arguments(call.arguments)
     if tool and tool.effect == "writes a file":
         try:
@@ -27,12 +28,12 @@ def preview_of(step: Step, call: Call) -> Preview:
             return _diff(_path_of(step, call), before, after, redact)
         except (ValueError, OSError) as failure:
             preview = previews.noted(preview, redact(f"There is no diff to show: {failure}"))
-    elif tool.effect == "runs a command" if tool else "command" in call.arguments:
+    elif is_a_command:
         preview = previews.of_command(call.arguments)
     return _with_text(preview, redact(preview["text"]))
 
 
-def rule_for(step: Step, call: Call) -> str | None:
+def offer_for(step: Step, call: Call) -> Offer | None:
     """None if no narrow rule covers the call, or the rule would hold a secret."""
     tool, rule = _tool_of(step, call), None
     if not tool:
@@ -44,7 +45,9 @@ def rule_for(step: Step, call: Call) -> str | None:
             rule = permissions.rule_for_write(_path_of(step, call))
     else:
         rule = permissions.rule_for_tool(tool.name)
-    return rule if rule and step.run.redact(rule) == rule and SECRET not in rule else None
+    if not rule or SECRET in step.run.redact(rule):
+        return None
+    return Offer(rule, permissions.explain_rule(rule))
 
 
 def _tool_of(step: Step, call: Call) -> Tool | None:

@@ -84,7 +84,7 @@ def _corrected(own: Variables, shell: Variables) -> Variables:
         new = [folder for folder in folders if folder not in own_folders]
         kept = [folder for folder in own_folders if folder not in left]
         first = [folder for folder in active if folder in (*new, *kept)]
-        merged["PATH"] = os.pathsep.join(dict.fromkeys([*first, *new, *kept]))
+        merged["PATH"] = os.pathsep.join(dict.fromkeys([*first, *new, *kept])) if new or left else own["PATH"]
     return merged
 
 
