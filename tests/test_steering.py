@@ -7,16 +7,18 @@ from threading import Event
 
 import pytest
 from langchain_core.tools import tool
-from langgraph.types import Command
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
 
-from goalgraph import Refused
+from goalgraph import Refused, build_graph
 from goalgraph.halt import in_background
 from goalgraph.redaction import Redactor
 from goalgraph.redaction.streams import redacted_so_far
 from goalgraph.rules import permissions
 from goalgraph.rules.commands import Order
 from goalgraph.service import Service
-from tests.conftest import KEY, eventually, is_alive, put
+from tests.conftest import CONFIG, KEY, eventually, is_alive, put
 from tests.scripted import Reply, bash, call, failure, met, question, say, tick, unmet, write
 
 SLEEP = "echo $$ > pid.new; mv pid.new pid; exec sleep 600"
@@ -94,6 +96,33 @@ def test_a_question_that_was_stored_without_an_id_can_be_addressed(thread, serve
 def park_without_an_id(step, question):
     stored = {name: value for name, value in question.items() if name != "id"}
     step.position = {"at": "parked", "question": stored, "asked_at": 0, "then": step.activity}
+
+
+def test_a_subgraph_and_a_programs_inbox_refuse_a_stale_answer_too(server, workspace):
+    server.script(worker=[bash("touch first") + bash("touch second")])
+    parent = StateGraph(MessagesState).add_node("agent", build_graph(permissions="ask", checkpointer=True))
+    graph = parent.add_edge(START, "agent").compile(InMemorySaver())
+    first = graph.invoke({"messages": "Go"}, CONFIG)["__interrupt__"][0].value["id"]
+    for _ in range(2):
+        state = graph.invoke(Command(resume={"question_id": first, "answer": "approve"}), CONFIG)
+    assert (workspace / "first").exists() and not (workspace / "second").exists()
+    second = state["__interrupt__"][0].value["id"]
+    send("deny", question_id=second)
+    with pytest.raises(Refused, match="no longer waiting"):
+        send("approve", question_id=second)
+
+
+def test_a_tool_may_have_question_ids_of_its_own(thread, server):
+    @tool
+    def survey() -> str:
+        """Ask."""
+        return json.dumps(interrupt({"question_id": 7}))
+
+    server.script(worker=[call("survey")])
+    thread.settings = {"tools": [survey]}
+    thread.send("Go")
+    thread.invoke(Command(resume={"question_id": 7, "answer": "Blue"}))
+    assert thread.log("result") == ['{"question_id": 7, "answer": "Blue"}']
 
 
 def test_a_deleted_thread_is_not_made_anew(thread):

@@ -52,7 +52,7 @@ def receive(step: Step, message: BaseMessage) -> None:
 def receive_answer(step: Step, answer: Any) -> None:
     """The value of `Command(resume=…)`. Text is a message like any other, and may be a command."""
     question = step.question
-    answer, question_id = approvals.addressed(answer)
+    answer, question_id = approvals.addressed(answer, question)
     if question_id is not None:  # from a parent graph; `launch` has taken it from a caller's own answer
         step.run.question_id = question_id
     message = HumanMessage(step.run.redact(_as_text(answer)))

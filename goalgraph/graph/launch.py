@@ -75,7 +75,7 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
     redact = options.redactor(workspace=journal.workspace if journal else options.settings().workspace or os.getcwd())
     if isinstance(given, Command):
         given = checked_command(given, redact)
-    given, question_id = (given, None) if namespace else _without_question_id(given)
+    given, question_id = (given, None) if namespace else _without_question_id(given, journal)
     if checkpointer and not namespace:
         given = _with_somewhere_to_go(given, checkpointer, options, config)
     if given is not None and not isinstance(given, Command):
@@ -109,10 +109,10 @@ def launch(graph: AnyGraph, options: GraphOptions, given: Any, callers_config: A
     return Launch(graph, given, config | {"recursion_limit": _NO_RECURSION_LIMIT}, keywords, run)
 
 
-def _without_question_id(given: Any) -> tuple[Any, str | None]:
+def _without_question_id(given: Any, journal: Journal | None) -> tuple[Any, str | None]:
     """The input, and the id of the question that it is meant for, if it names one."""
     if isinstance(given, Command):
-        answer, question_id = approvals.addressed(given.resume)
+        answer, question_id = approvals.addressed(given.resume, journal.published()[1] if journal else None)
         return Command(resume=answer), question_id
     if isinstance(given, Mapping) and "question_id" in given:
         rest = {name: value for name, value in given.items() if name != "question_id"}

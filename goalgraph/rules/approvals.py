@@ -1,5 +1,6 @@
 """Approvals in the form of LangChain's human-in-the-loop middleware: `action_requests` out, `decisions` back."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.questions import OWN_TURN, Approval, Question, consent_in
 
 _EXAMPLE = 'Command(resume={"decisions": [{"type": "approve"}]})'
+_OUR_ID = re.compile("[0-9a-f]{10}")
 _TYPES = ("approve", "edit", "reject", "respond")
 
 
@@ -22,18 +24,20 @@ def as_interrupt(question: Question) -> dict[str, Any]:
     return value
 
 
-def addressed(answer: Any) -> tuple[Any, str | None]:
+def addressed(answer: Any, waiting: Question | None) -> tuple[Any, str | None]:
     """An answer, and the id of the question that it is for, if it is `{"question_id": …, "answer": …}`.
 
     `decisions` may stand in place of `answer`.
     """
     if not (isinstance(answer, Mapping) and "question_id" in answer):
         return answer, None
+    if waiting and waiting["kind"] == "tool" and not _OUR_ID.fullmatch(str(answer["question_id"])):
+        return answer, None  # the user's own tool may ask for any value, and have ids of its own
     if answer.keys() == {"question_id", "answer"}:
         return answer["answer"], checked_id(answer["question_id"])
     if answer.keys() == {"question_id", "decisions"}:
         return {"decisions": answer["decisions"]}, checked_id(answer["question_id"])
-    return answer, None  # the user's own tool may ask for any value
+    return answer, None
 
 
 def checked_id(question_id: object) -> str | None:
