@@ -249,11 +249,12 @@ def test_a_night_survives_being_killed_at_random_moments(cli, server, workspace,
 def test_no_goal_waits_for_the_receipt_of_one_that_has_crashed(cli, server, night):
     """The first goal's reservation leaves the second too little, until it is known to be lost."""
     server.script(worker=lambda request: worker(request).but(delay=600))
-    running = cli.fork("batch", night(table("a"), table("b")), "--max-tokens", "14k", "--refine", "off", "--jobs", 2)
+    running = cli.fork("batch", night(table("a"), table("b")), "--max-tokens", "10k", "--refine", "off", "--jobs", 2)
     eventually(lambda: server.requests["worker"] and len(Service({}).threads()) == 2)
     eventually(lambda: all(view.goal and view.goal["running"] for _, view in Service({}).threads()))
     running.kill()
     running.wait()
     [first] = server.requests["worker"]
+    server.script(worker=worker)
     other = next(it.thread_id for it, view in Service({}).threads() if command_in(first) not in view.goal["text"])
     assert cli.json("resume", other, code=4)["stop_cause"] == "max_tokens"

@@ -13,7 +13,7 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from goalgraph.service import Service
-from tests.conftest import BIN, ROOT, eventually
+from tests.conftest import BIN, ROOT, eventually, make_repository
 from tests.crashes import CHECK, OBJECTIVE, CrashRound
 from tests.databases import free_port
 from tests.scripted import bash, call, question, say, write
@@ -95,6 +95,11 @@ def test_studio_draws_runs_parks_resumes_and_survives_a_crash(dev, server, works
     assert client.runs.wait(thread_id, "goalgraph", input=chat, if_not_exists="create")["goal"]["unknown_effects"]
     assert client.runs.wait(thread_id, "goalgraph", command={"resume": "resolved"})["goal"]["status"] == "achieved"
     assert (workspace / "effect").read_text() == "once\n"
+
+    make_repository(workspace)
+    race = {"objective": "Go", "checks": ["test -e done"], "attempts": 2}
+    night = client.runs.wait(client.threads.create()["thread_id"], "night", input=race, context=form)
+    assert night["goal"]["status"] == "achieved" and cli.json("status", night["name"])["id"] == night["goal"]["id"]
 
     cli("run", "More", "--check", "true", "--thread", thread_id)
     client.runs.wait(thread_id, "goalgraph", command={"resume": "No interrupt waits for this"})

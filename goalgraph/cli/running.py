@@ -115,7 +115,8 @@ class Foreground:
         if group := groups.group_named(self.service, thread_id):
             return group.is_running() and any(goal["running"] for goal in group.view().records.values())
         goal = journal.view().goal if (journal := self.service.lookup(thread_id)) else None
-        return bool(goal and goal["running"])
+        is_measured = goal and not (goal["metric"] and goal["metric"]["baseline"] is None)
+        return bool(goal and goal["running"] and is_measured)
 
 
 def _is_handed_on(option: str) -> bool:

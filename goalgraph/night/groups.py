@@ -91,7 +91,7 @@ class Groups:
         graph = compile_night_graph(GraphOptions.of(self._service.given))
         control = RunControl(listener, Cancellation(cancelled), brings_environment=self._service.brings_environment)
         state = graph.invoke(given, {"configurable": {CONTROL: control}})
-        return StoredGroup(self._database, state["name"]).view()
+        return StoredGroup(self._database, state["name"]).view()._replace(running=False)
 
     def abandoned(self) -> list[StoredGroup]:
         """Those that should be running and are not, as after a crash or an answer. A batch runs its own attempts."""
