@@ -65,8 +65,8 @@ def test_a_lost_result_is_told_and_guards_what_follows(either_database, crash, t
     assert "echo once" in asked and "Change a?" in asked
     assert server.requests["worker"][-1].results[0].startswith("Result unknown")
     assert server.requests["worker"][-1].last == "1\tonce"
-    assert '"path": "b"' in thread.send("approve")["last_question"]
-    assert '"path": "done"' in thread.send("deny")["last_question"]
+    assert "Change b?" in thread.send("approve")["last_question"]
+    assert "Change done?" in thread.send("deny")["last_question"]
     goal = thread.send("resolved")
     assert (goal["status"], goal["unknown_effects"]) == ("achieved", [])
     assert (workspace / "effect").read_text() == "once\n" and not (workspace / "b").exists()
