@@ -9,7 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -33,10 +34,17 @@ class Guard:
         await (self._refusal(HTTPConnection(scope)) or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, request: HTTPConnection) -> ASGIApp | None:
-        shown = request.query_params.get("token") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        if not secrets.compare_digest(shown.encode(), self._token):
+        if not secrets.compare_digest(_token_in(request).encode(), self._token):
             return PlainTextResponse("Open the address that `goalgraph serve` printed.", 401)
         host = request.headers.get("host")
         if host not in self._hosts or request.headers.get("origin") not in (None, f"http://{host}"):
             return PlainTextResponse("This page answers only itself, on loopback.", 403)
         return None
+
+
+def _token_in(request: HTTPConnection) -> str:
+    """The page's files have it in their path, which a module's imports inherit."""
+    path: str = request.scope["path"]
+    if path.startswith("/static/"):
+        return path.split("/")[2]
+    return request.query_params.get("token") or request.headers.get("authorization", "").removeprefix("Bearer ")

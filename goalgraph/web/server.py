@@ -10,8 +10,8 @@ import uvicorn
 from goalgraph.halt import in_background
 from goalgraph.rules.errors import Refused
 from goalgraph.service import Service
+from goalgraph.web.app import build_app
 from goalgraph.web.guard import Guard
-from goalgraph.web.routes import Routes
 from goalgraph.web.runs import Runs
 
 
@@ -25,11 +25,11 @@ def serve(service: Service, port: int, announce: Callable[[str], None], complain
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            runs.begin_closing()  # or the open event streams would hold the server up
+            runs.begin_closing()  # or a request that waits for a run would hold the server up
             super().handle_exit(sig, frame)
 
-    app = Guard(Routes(service, runs, token).app(), token, port)
-    config = uvicorn.Config(app, log_level="warning", access_log=False, lifespan="off", ws="none", proxy_headers=False)
+    app = Guard(build_app(service, runs, token), token, port)
+    config = uvicorn.Config(app, log_level="warning", access_log=False, lifespan="off", ws="websockets-sansio", proxy_headers=False)
     in_background(runs.resume_abandoned)
     announce(f"http://127.0.0.1:{port}/?token={token}")
     try:

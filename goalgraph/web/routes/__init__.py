@@ -1,0 +1,1 @@
+"""The JSON behind the page, one file a subject."""

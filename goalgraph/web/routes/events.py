@@ -1,0 +1,111 @@
+"""News for open pages, over WebSockets: browsers allow few requests at once, and slow a hidden tab's timers.
+
+All of it is read from the journal, so it is the same for a goal that another process runs.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+
+from starlette.concurrency import run_in_threadpool
+from starlette.routing import BaseRoute, WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from goalgraph.rules.errors import GoalError, Refused
+from goalgraph.service import Service
+from goalgraph.store.journal import Journal
+from goalgraph.web.markdown import markdown
+from goalgraph.web.reading import Subject, number
+from goalgraph.web.runs import Runs
+from goalgraph.web.showing import Json, show_entry, show_state, show_threads
+
+_LIST_SECONDS = 0.5
+_THREAD_SECONDS = 0.05
+_STATE_SECONDS = {"running": 0.15, "resting": 0.4}
+_MOST_ENTRIES = 200
+
+
+class Events(Subject):
+    def __init__(self, service: Service, runs: Runs) -> None:
+        super().__init__(service, runs)
+        self._listed: tuple[float, list[Json]] = (-_LIST_SECONDS, [])
+
+    def routes(self) -> list[BaseRoute]:
+        return [WebSocketRoute("/overview", self.overview), WebSocketRoute("/events", self.events)]
+
+    async def overview(self, socket: WebSocket) -> None:
+        changes = _Changes()
+        await _push(socket, lambda: changes.among({"threads": self._threads()}), _LIST_SECONDS / 2)
+
+    async def events(self, socket: WebSocket) -> None:
+        feed = _Feed(self.service, lambda: self.journal(socket), number(socket, "after"))
+        await _push(socket, feed.news, _THREAD_SECONDS)
+
+    def _threads(self) -> list[Json]:
+        """One reading serves all tabs. A long list is read less often, so that it never takes much of the time."""
+        started = time.monotonic()
+        if started >= self._listed[0]:
+            self._listed = (started + _LIST_SECONDS, self._listed[1])
+            threads = show_threads(self.service)
+            self._listed = (started + max(_LIST_SECONDS, 10 * (time.monotonic() - started)), threads)
+        return self._listed[1]
+
+
+class _Changes:
+    """Remembers what a page was sent."""
+
+    def __init__(self) -> None:
+        self.sent: Json = {}
+
+    def among(self, values: Json) -> Json:
+        changed = {name: it for name, it in values.items() if name not in self.sent or self.sent[name] != it}
+        self.sent |= changed
+        return changed
+
+
+class _Feed:
+    """What is new in one thread: its entries, its state, and the reply that is being written."""
+
+    def __init__(self, service: Service, find: Callable[[], Journal], after: int) -> None:
+        self._service = service
+        self._find = find
+        self._after = after
+        self._changes = _Changes()
+        self._journal: Journal | None = None
+        self._next_look = 0.0
+
+    def news(self) -> Json:
+        is_due = time.monotonic() >= self._next_look
+        if is_due or not self._journal:
+            try:
+                self._journal = self._find()
+            except Refused as refusal:
+                return self._changes.among({"gone": str(refusal)})
+        # The reply is read before the entries, so that one that has just been stored is in one or the other.
+        live = self._service.live(self._journal) if is_due else None
+        entries = list(islice(self._journal.transcript.after(self._after), _MOST_ENTRIES))
+        if not (entries or is_due):
+            return {}
+        if entries:
+            self._after, live = entries[-1]["seq"], self._service.live(self._journal)
+        state = show_state(self._service, self._journal)
+        self._next_look = time.monotonic() + _STATE_SECONDS["running" if state["running"] else "resting"]
+        news = self._changes.among({"state": state, "live": live})
+        if live and "live" in news:
+            news["live"] = {**live, "markdown": markdown(live["text"])}
+        return news | ({"entries": [show_entry(entry) for entry in entries]} if entries else {})
+
+
+async def _push(socket: WebSocket, news: Callable[[], Json], seconds: float) -> None:
+    """Until the page leaves, which is all that it ever says. If storage fails, the page asks why and comes back."""
+    await socket.accept()
+    left = asyncio.ensure_future(socket.receive())
+    with suppress(WebSocketDisconnect, GoalError):
+        while not left.done():
+            message = await run_in_threadpool(news)
+            if message and not left.done():
+                await socket.send_json(message)
+            await asyncio.wait([left], timeout=seconds)
+    left.cancel()

@@ -1,0 +1,124 @@
+"""The list of threads, and the form that starts a goal."""
+
+import os
+import re
+from functools import partial
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from goalgraph.rules.goal import checked_text
+from goalgraph.runtime.options import checked_workspace
+from goalgraph.service import Service
+from goalgraph.settings.parsers import parse_path
+from goalgraph.store.transcript import new_id
+from goalgraph.web.keys import try_model
+from goalgraph.web.reading import Body, FieldRefused, Subject, blaming, post, read_limits
+from goalgraph.web.showing import Json, show_threads
+
+_PATH = re.compile(r"(?:\\.|\[[^\]\n]*\]|[^,\n])+")
+"""A comma or a line's end parts paths, unless it has a backslash before it or stands in brackets."""
+
+
+class Protection(Body):
+    workspace: str = ""
+    protect: list[str] = []
+
+
+class Start(Protection):
+    objective: str
+    checks: list[str] = []
+    criteria: list[str] = []
+    hidden_checks: list[str] = []
+    hide: list[str] = []
+    limits: dict[str, str] = {}
+    minimize: str = ""
+    maximize: str = ""
+    target: str = ""
+    model: str = ""
+    judge_model: str = ""
+    key: str = ""
+    permissions: str = ""
+    worktree: bool | None = None
+    setup: str = ""
+    copied: list[str] = []
+
+
+class Starting(Subject):
+    def routes(self) -> list[BaseRoute]:
+        return [
+            Route("/threads", self.threads),
+            Route("/defaults", self.defaults),
+            post("/threads", Start, self.start),
+            post("/unmatched", Protection, self.unmatched),
+        ]
+
+    def threads(self, _: Request) -> Response:
+        return JSONResponse({"threads": show_threads(self.service), "workspace": self._default_folder()})
+
+    def defaults(self, _: Request) -> Response:
+        """What a field of the form stands for while it is blank."""
+        settings = self.service.settings
+        names = ("model", "permissions", "worktree", "max_turns", "max_tokens", "max_cost", "max_time")
+        values = {name: getattr(settings, name) for name in names}
+        return JSONResponse(values | {"workspace": self._default_folder(), "models": list(settings.models or {})})
+
+    def unmatched(self, _: Request, form: Protection) -> list[str]:
+        folder = self._folder(form)
+        with blaming("protect"):
+            return self.service.unmatched_globs(folder, _paths(form.protect))
+
+    def start(self, _: Request, form: Start) -> Json:
+        """All that can be wrong is tried before there is a thread, the model last, since that costs a request."""
+        given, service = _input(form), Service(self.service.given | _settings(form) | {"workspace": self._folder(form)})
+        try_model(service, service.settings.model, form.key)
+        if form.judge_model.strip():
+            with blaming("judge_model"):
+                service.try_model(service.settings.judge_model)
+        thread_id = new_id()[:8]
+        try:
+            self.runs.start(partial(service.run, thread_id, given))
+        except Exception:
+            if refused := service.lookup(thread_id):
+                service.delete(refused)
+            raise
+        return {"id": thread_id}
+
+    def _default_folder(self) -> str:
+        return self.service.settings.workspace or os.getcwd()
+
+    def _folder(self, form: Protection) -> str:
+        if "\0" in form.workspace:
+            raise FieldRefused("workspace", "That is no valid path.")
+        named = os.path.expanduser(form.workspace.strip())
+        with blaming("workspace"):
+            return checked_workspace(self.service.settings, parse_path(os.path.join(self._default_folder(), named)))
+
+
+def _input(form: Start) -> Json:
+    with blaming("objective"):
+        checked_text(form.objective)
+    metric = {"minimize": form.minimize, "maximize": form.maximize, "target": form.target}
+    return {
+        **form.model_dump(include={"objective", "checks", "criteria", "hidden_checks"}),
+        "protect": _paths(form.protect),
+        "hide": _paths(form.hide),
+        **read_limits({name: text for name, text in form.limits.items() if text.strip()}),
+        **{name: text.strip() for name, text in metric.items() if text.strip()},
+    }
+
+
+def _settings(form: Start) -> Json:
+    """Those that the form sets. The server's own hold for the rest."""
+    texts = form.model_dump(include={"model", "judge_model", "permissions", "setup"})
+    settings: Json = {name: text for name, text in texts.items() if text.strip()}
+    if form.worktree is not None:
+        settings["worktree"] = form.worktree
+    if copied := _paths(form.copied):
+        settings["copy"] = copied
+    return settings
+
+
+def _paths(lines: list[str]) -> list[str]:
+    return [path.strip() for path in _PATH.findall("\n".join(lines)) if path.strip()]

@@ -1,0 +1,69 @@
+// The panel with the question that a thread waits on. An answer always names the question that was shown.
+
+import { button, element, fill, output, paragraph } from "../lib/dom.js";
+import { hunksView } from "../lib/patch.js";
+import { visible, withCode } from "../lib/words.js";
+
+/** A question that appears while the user is clicking or typing takes no answer until it can have been seen. */
+const NOTICING_MS = 600;
+
+export function questionPanel(answer) {
+  const node = element("section", { id: "question", "aria-label": "Question", "aria-live": "polite", tabindex: -1, hidden: true });
+  let shownId = null;
+  let seenId = "";
+  let noticing;
+
+  function show(question) {
+    const id = question?.id ?? "";
+    if (id === shownId) return;
+    const isFirst = shownId === null;
+    const hadFocus = node.contains(document.activeElement);
+    shownId = id;
+    const options = element("fieldset", { id: "options", "aria-label": "Answers", disabled: true });
+    fill(options, question?.options.map((option, place) => optionButton(option, place, (event) => choose(event, option.label))));
+    fill(node, question && [questionBody(question), options]);
+    node.hidden = !question;
+    if (hadFocus) (question ? node : document.getElementById("input")).focus();
+
+    async function choose(event, label) {
+      if (event.detail > 1) return;
+      node.focus();
+      options.disabled = true;
+      const failure = await answer(label, id);
+      options.disabled = !failure;
+    }
+
+    function notice() {
+      seenId = id;
+      options.disabled = false;
+    }
+
+    clearTimeout(noticing);
+    if (isFirst || !question) notice();
+    else noticing = setTimeout(notice, NOTICING_MS);
+  }
+
+  return { node, show, seenId: () => seenId };
+}
+
+function questionBody({ heading, preview }) {
+  return element(
+    "div",
+    { class: "asked", tabindex: 0 },
+    element("p", { id: "question-text" }, withCode(heading)),
+    preview && [previewOf(preview), paragraph(preview.note, "quiet")],
+  );
+}
+
+function previewOf({ kind, text }) {
+  if (kind === "command") return output(visible(text), "command");
+  if (kind !== "diff") return output(visible(text));
+  const hunks = text.replace(/^--- .*\n\+\+\+ .*\n/, "");
+  return element("div", { class: "file" }, hunksView(hunks));
+}
+
+function optionButton({ label, description }, place, onclick) {
+  const isNew = description && description !== label;
+  const words = element("span", {}, element("b", {}, label), " ", isNew && element("small", {}, withCode(description)));
+  return button([element("kbd", {}, `${place + 1}`), " ", words], onclick);
+}
