@@ -38,6 +38,7 @@ def scratch_home():
         scratch = Path(folder).resolve()
         os.environ |= environment_for(server.url, scratch / "state")
         os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+        os.environ |= {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
         yield server, scratch
 
 

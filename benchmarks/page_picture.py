@@ -29,6 +29,7 @@ def test_values():
 def test_trailing_comma():
     assert parse("1,2,") == [1, 2]
 """
+PROJECT = {"parser.py": PARSER, "tests/test_parser.py": TESTS, "bundle": "x" * 1200, ".gitignore": "__pycache__"}
 PYTEST = "python -m pytest -q"
 LOOKS = {
     "desktop": {"viewport": {"width": 1280, "height": 860}},
@@ -53,7 +54,7 @@ def play(server, scratch):
 
     def run(thread, objective, request, script, **settings):
         folder = scratch / thread / "parser"
-        put(folder, {"parser.py": PARSER, "tests/test_parser.py": TESTS, ".gitignore": "__pycache__\n.pytest_cache\n"})
+        put(folder, PROJECT)
         make_repository(folder)
         server.script(**script)
         graph = build_graph(workspace=folder, attended=True, **settings)
@@ -66,7 +67,7 @@ def play(server, scratch):
     run("hints", "Give every function type hints", {"checks": [PYTEST], "max_turns": 1}, hints)
     tries = [(900, "Dropped the tables."), (950, "Inlined them."), (640, "Shared the strings."), (410, "Packed it.")]
     steps = [step for size, note in tries for step in (bash(f"head -c {size} /dev/zero > bundle"), say(note))]
-    number = {"minimize": "cat bundle | wc -c | sed s/^0/1200/", "target": 500, "checks": ["true"]}
+    number = {"minimize": "wc -c < bundle", "target": 500, "checks": ["true"]}
     run("size", "Make the bundle smaller", number, {"worker": steps, "judge": []})
     error = call("edit", path="parser.py", old="    return [", new='    if not text:\n        raise ValueError("no values")\n    return [')
     run("errors", "Raise a clear error for empty input", {}, {"worker": [read, error]}, permissions="ask")

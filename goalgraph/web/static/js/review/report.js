@@ -2,12 +2,11 @@
 
 import { button, download, element, fill, markdown, redraw } from "../lib/dom.js";
 import { alertLine, attempt, once } from "../lib/forms.js";
-import { plot } from "./tries.js";
 
 export function showReport(root, { api, route, watch }) {
   const alert = alertLine();
   const status = element("p", { class: "total quiet", role: "status" }, "Markdown, fit for a pull request.");
-  const [figure, article] = [element("div"), element("article", { id: "report" })];
+  const article = element("article", { id: "report" });
   let report;
   let version;
 
@@ -24,9 +23,8 @@ export function showReport(root, { api, route, watch }) {
 
   const save = async () => download(`${route.thread}-report.md`, (await report).text);
   const buttons = element("div", { class: "buttons" }, button("Copy", once(alert, copy)), button("Download", once(alert, save)));
-  fill(root, element("div", { class: "toolbar" }, status, buttons), alert, figure, article);
+  fill(root, element("div", { class: "toolbar" }, status, buttons), alert, article);
   watch((goal) => {
-    redraw(figure, goal.metric, (metric) => metric && plot(metric));
     const latest = JSON.stringify([goal.status, goal.turns_used, goal.revision, goal.checklist]);
     if (latest !== version) attempt(alert, load);
     version = latest;

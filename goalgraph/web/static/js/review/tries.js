@@ -39,7 +39,7 @@ function table(tries) {
 }
 
 /** The line follows the kept tries from the baseline. One without a value is a cross on the axis. */
-export function plot({ baseline, target, tries }) {
+function plot({ baseline, target, tries }) {
   if (baseline == null || !tries.length) return null;
   const values = [baseline, target, ...tries.map((it) => it.value)].filter((value) => value != null);
   const [low, high] = [Math.min(...values), Math.max(...values)];
