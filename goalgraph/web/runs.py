@@ -24,8 +24,8 @@ class Runs:
         self._running: set[Future[object]] = set()
         self._not_before: dict[str, float] = {}
 
-    def start(self, work: Callable[[Listener, threading.Event], object]) -> None:
-        """Returns once the work is under way, and raises what refused it."""
+    def start(self, work: Callable[[Listener, threading.Event], object]) -> Future[object]:
+        """Returns the run once it is under way, and raises what refused it."""
         begun: Future[BaseException | None] = Future()
 
         def hear(event: dict[str, Any]) -> None:
@@ -45,6 +45,7 @@ class Runs:
         run.add_done_callback(finish)
         if refusal := begun.result():
             raise refusal
+        return run
 
     def resume_abandoned(self) -> None:
         """Until the server closes. A goal must be seen idle twice, since `say` and `resume` come a moment apart."""
@@ -76,10 +77,6 @@ class Runs:
             del self._not_before[thread_id]
         except Exception as failure:
             self._complain(f"Cannot resume thread {thread_id}: {failure}")
-
-    @property
-    def is_closing(self) -> bool:
-        return self._closing.is_set()
 
     def begin_closing(self) -> None:
         self._closing.set()

@@ -17,8 +17,12 @@ from goalgraph.web.markdown import markdown
 Json = dict[str, Any]
 
 _IN_MARKDOWN = ("assistant", "spec")
+_STARTS_AS_MARKDOWN = ("```", "## ", "- `")
+"""How the notices begin that answer `/goal diff`, `report` and `help`. Other notices are plain text."""
 _MAY_HAVE_A_FOLLOW_UP = 20
 """The overview takes a thread whose goal rests for idle. This many of the latest are asked whether they run."""
+_titles: dict[str, str] = {}
+"""Of threads without a goal, by key. A thread's first words never change."""
 
 
 def asked(view: View) -> Question | None:
@@ -52,8 +56,12 @@ def _row(journal: Journal, view: View, running: bool) -> Json:
 
 
 def _first_words(journal: Journal) -> str:
-    first = next(journal.transcript.after(), None)
-    return one_line(first["text"][:500], 200) if first and first["kind"] == "user" else "Conversation"
+    if journal.key not in _titles:
+        first = next(journal.transcript.after(), None)
+        if not first:
+            return "Conversation"
+        _titles[journal.key] = one_line(first["text"][:500], 200)
+    return _titles[journal.key]
 
 
 def show_state(service: Service, journal: Journal) -> Json:
@@ -70,7 +78,7 @@ def show_state(service: Service, journal: Journal) -> Json:
 
 
 def show_entry(entry: Entry) -> Json:
-    if entry["kind"] in _IN_MARKDOWN:
+    if entry["kind"] in _IN_MARKDOWN or (entry["kind"] == "notice" and entry["text"].startswith(_STARTS_AS_MARKDOWN)):
         return {**entry, "markdown": markdown(entry["text"])}
     return dict(entry)
 

@@ -85,7 +85,7 @@ def an_edit_is_a_diff(tab, workspace):
 
 def always_shows_its_rule_and_spares_the_next_question(tab):
     expect(tab("#question .command")).to_have_text("ls")
-    expect(tab.option("always").locator("code").first).to_have_text("ls")
+    expect(tab.option("always").locator("code").last).to_have_text("ls")
     tab.option("always").click()
     tab.shows("#question-text", "done")
     tab.option("approve").click()

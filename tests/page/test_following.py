@@ -117,5 +117,5 @@ def a_follow_up_can_be_stopped(tab):
     tab.send("One more thing")
     tab.shows(".call.pending", "never")
     tab.press("Stop")
-    expect(tab("#quick")).to_be_hidden()
+    expect(tab("#quick")).to_be_empty()
     expect(tab(".call.pending")).to_have_count(0)

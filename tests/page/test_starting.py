@@ -45,7 +45,9 @@ def test_the_form(site, server, workspace, tmp_path):
 def it_opens_by_keyboard_with_the_rare_fields_folded(tab):
     tab.tab_to(tab.button("New goal"))
     tab.page.keyboard.press("Enter")
-    tab.page.keyboard.type("Write the notes\ttest -e done")
+    tab.page.keyboard.type("Write the notes")
+    tab.page.keyboard.press("Tab")
+    tab.page.keyboard.type("test -e done")
     for label in ("Folder", "Model", "Checks", "Protect", "Max cost"):
         expect(tab.field(label)).to_be_visible()
     for label in ("Hidden tests", "Work in a git worktree", "Measuring command", "API key"):

@@ -10,7 +10,7 @@ from goalgraph.rules import commands
 from goalgraph.rules.commands import CONTROLS, Order
 from goalgraph.rules.errors import Refused
 from goalgraph.service import Service
-from goalgraph.settings import resolve
+from goalgraph.settings import ambient
 from goalgraph.store.journal import Journal
 from goalgraph.web.keys import try_model
 from goalgraph.web.reading import Body, FieldRefused, Subject, post, read_limits
@@ -68,8 +68,9 @@ class Controls(Subject):
         if not model:
             raise FieldRefused("model", "Name a model.")
         service = self.service.with_threads_own_settings()
-        _, remembered = resolve({}, journal.details["settings"])
-        try_model(Service(remembered["ambient"] | remembered["given"] | service.given), model, form.key)
+        remembered = journal.details["settings"]
+        as_it_runs = remembered.get("ambient", {}) | ambient() | remembered.get("given", {}) | service.given
+        try_model(Service(as_it_runs), model, form.key)
         service.set_model(journal, model, form.role)
         return {}
 

@@ -4,6 +4,7 @@ All of it is read from the journal, so it is the same for a goal that another pr
 """
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,7 +31,9 @@ _MOST_ENTRIES = 200
 class Events(Subject):
     def __init__(self, service: Service, runs: Runs) -> None:
         super().__init__(service, runs)
-        self._listed: tuple[float, list[Json]] = (-_LIST_SECONDS, [])
+        self._listing = threading.Lock()
+        self._listed: list[Json] = []
+        self._next_listing = 0.0
 
     def routes(self) -> list[BaseRoute]:
         return [WebSocketRoute("/overview", self.overview), WebSocketRoute("/events", self.events)]
@@ -45,23 +48,23 @@ class Events(Subject):
 
     def _threads(self) -> list[Json]:
         """One reading serves all tabs. A long list is read less often, so that it never takes much of the time."""
-        started = time.monotonic()
-        if started >= self._listed[0]:
-            self._listed = (started + _LIST_SECONDS, self._listed[1])
-            threads = show_threads(self.service)
-            self._listed = (started + max(_LIST_SECONDS, 10 * (time.monotonic() - started)), threads)
-        return self._listed[1]
+        with self._listing:
+            started = time.monotonic()
+            if started >= self._next_listing:
+                self._listed = show_threads(self.service)
+                self._next_listing = started + max(_LIST_SECONDS, 10 * (time.monotonic() - started))
+            return self._listed
 
 
 class _Changes:
     """Remembers what a page was sent."""
 
     def __init__(self) -> None:
-        self.sent: Json = {}
+        self._sent: Json = {}
 
     def among(self, values: Json) -> Json:
-        changed = {name: it for name, it in values.items() if name not in self.sent or self.sent[name] != it}
-        self.sent |= changed
+        changed = {name: it for name, it in values.items() if name not in self._sent or self._sent[name] != it}
+        self._sent |= changed
         return changed
 
 
@@ -83,19 +86,18 @@ class _Feed:
                 self._journal = self._find()
             except Refused as refusal:
                 return self._changes.among({"gone": str(refusal)})
-        # The reply is read before the entries, so that one that has just been stored is in one or the other.
-        live = self._service.live(self._journal) if is_due else None
         entries = list(islice(self._journal.transcript.after(self._after), _MOST_ENTRIES))
         if not (entries or is_due):
             return {}
-        if entries:
-            self._after, live = entries[-1]["seq"], self._service.live(self._journal)
-        state = show_state(self._service, self._journal)
+        state, live = show_state(self._service, self._journal), self._service.live(self._journal)
         self._next_look = time.monotonic() + _STATE_SECONDS["running" if state["running"] else "resting"]
         news = self._changes.among({"state": state, "live": live})
-        if live and "live" in news:
+        if "live" in news:
             news["live"] = {**live, "markdown": markdown(live["text"])}
-        return news | ({"entries": [show_entry(entry) for entry in entries]} if entries else {})
+        if entries:
+            self._after = entries[-1]["seq"]
+            news["entries"] = [show_entry(entry) for entry in entries]
+        return news
 
 
 async def _push(socket: WebSocket, news: Callable[[], Json], seconds: float) -> None:

@@ -2,13 +2,17 @@
 
 import os
 import re
+import time
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from goalgraph.rules.goal import checked_text
+from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import checked_text, is_open
 from goalgraph.runtime.options import checked_workspace
 from goalgraph.service import Service
 from goalgraph.settings.parsers import parse_path
@@ -17,6 +21,7 @@ from goalgraph.web.keys import try_model
 from goalgraph.web.reading import Body, FieldRefused, Subject, blaming, post, read_limits
 from goalgraph.web.showing import Json, show_threads
 
+_PREPARING_SECONDS = 10
 _PATH = re.compile(r"(?:\\.|\[[^\]\n]*\]|[^,\n])+")
 """A comma or a line's end parts paths, unless it has a backslash before it or stands in brackets."""
 
@@ -71,17 +76,20 @@ class Starting(Subject):
 
     def start(self, _: Request, form: Start) -> Json:
         """All that can be wrong is tried before there is a thread, the model last, since that costs a request."""
-        given, service = _input(form), Service(self.service.given | _settings(form) | {"workspace": self._folder(form)})
+        given = _input(form)
+        service = Service(self.service.given | _settings(form) | {"workspace": self._folder(form)})
         try_model(service, service.settings.model, form.key)
         if form.judge_model.strip():
             with blaming("judge_model"):
                 service.try_model(service.settings.judge_model)
         thread_id = new_id()[:8]
         try:
-            self.runs.start(partial(service.run, thread_id, given))
-        except Exception:
+            run = self.runs.start(partial(service.run, thread_id, given))
+            _wait_until_prepared(run, service, thread_id)
+        except Refused:
             if refused := service.lookup(thread_id):
-                service.delete(refused)
+                with suppress(Refused):
+                    service.delete(refused)
             raise
         return {"id": thread_id}
 
@@ -94,6 +102,18 @@ class Starting(Subject):
         named = os.path.expanduser(form.workspace.strip())
         with blaming("workspace"):
             return checked_workspace(self.service.settings, parse_path(os.path.join(self._default_folder(), named)))
+
+
+def _wait_until_prepared(run: Future[object], service: Service, thread_id: str) -> None:
+    """A number that cannot be measured refuses a goal that has begun. If that is soon, the form is still there."""
+    deadline = time.monotonic() + _PREPARING_SECONDS
+    while not run.done() and time.monotonic() < deadline:
+        goal = service.find(thread_id).view().goal
+        if goal and is_open(goal) and not (goal["metric"] and goal["metric"]["baseline"] is None):
+            return
+        wait([run], 0.05)
+    if run.done():
+        run.result()
 
 
 def _input(form: Start) -> Json:

@@ -32,7 +32,11 @@ export function sidebar() {
 
   filter.oninput = draw;
   byId("menu").onclick = () => unfold(byId("menu").ariaExpanded !== "true");
-  byId("threads").onclick = (event) => event.target.closest("a") && unfold(false);
+  byId("threads").onclick = (event) => {
+    if (!event.target.closest("a")) return;
+    unfold(false);
+    byId("view").focus();
+  };
   addEventListener("keydown", (event) => event.key === "Escape" && unfold(false));
   return {
     show(latest) {

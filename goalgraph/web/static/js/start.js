@@ -42,7 +42,8 @@ function build(api, forget) {
     }
     const { id } = await api.post("threads", goalIn(fields));
     keepDraft(DRAFT, "");
-    parts.dialog.onclose = () => parts.dialog.remove();
+    parts.dialog.close();
+    parts.dialog.remove();
     forget();
     go({ thread: id });
   }
@@ -58,8 +59,7 @@ function build(api, forget) {
     clearTimeout(typing);
     typing = setTimeout(() => warn(fields).catch(() => (warning.hidden = true)), TYPING_MS);
   };
-  const draft = JSON.parse(draftOf(DRAFT) || "{}");
-  restore(fields, draft);
+  restore(fields, JSON.parse(draftOf(DRAFT) || "{}"));
   api.get("defaults").then((defaults) => showDefaults(fields, models, defaults), () => {});
   return parts;
 }
@@ -127,8 +127,9 @@ function typedInto(form) {
 function restore(fields, draft) {
   for (const [name, value] of Object.entries(draft)) {
     const control = fields[name];
-    if (!control || !value || value === control.value && control.type !== "checkbox") continue;
-    Object.assign(control, control.type === "checkbox" ? { checked: true } : { value });
+    if (control?.type === "checkbox") control.checked = true;
+    else if (control && control.value !== value) control.value = value;
+    else continue;
     control.closest("details")?.setAttribute("open", "");
   }
 }

@@ -33,6 +33,9 @@ export const code = (text) => element("code", {}, text);
 /** It can take the focus, so that it can be scrolled by keyboard. */
 export const output = (text, kind = "") => element("pre", { class: `output ${kind}`, tabindex: 0 }, text);
 
+/** The style sheet starts it at its end, where the cause usually is. */
+export const failureOutput = (text) => output(element("span", {}, text), "failure");
+
 export function fill(node, ...children) {
   node.replaceChildren(...present(children));
 }

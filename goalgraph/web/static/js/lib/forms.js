@@ -8,15 +8,18 @@ const newId = () => `part-${++lastId}`;
 
 export const alertLine = (id) => element("p", { id, role: "alert", hidden: true });
 
+export function showAlert(alert, text) {
+  fill(alert, withCode(text));
+  alert.hidden = false;
+}
+
 /** Runs `work`, and shows in `alert` why it failed. Returns the error, if there was one. */
 export async function attempt(alert, work) {
   alert.hidden = true;
   try {
     await work();
   } catch (error) {
-    if (error.name === "AbortError") return error;
-    fill(alert, withCode(error.message));
-    alert.hidden = false;
+    if (error.name !== "AbortError") showAlert(alert, error.message);
     return error;
   }
 }

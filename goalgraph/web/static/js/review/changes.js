@@ -11,7 +11,9 @@ import { askToRollBack } from "./rollback.js";
 const UNFOLDED_LINES = 600;
 const LONG_FILE_LINES = 300;
 
-export async function showChanges(root, { api, route, watch }) {
+let isChoosing = false;
+
+export function showChanges(root, { api, route, watch }) {
   const alert = alertLine();
   const [turns, outcome] = [element("div"), element("div", { role: "status" })];
   const total = paragraph("Comparing…", "total");
@@ -33,9 +35,9 @@ export async function showChanges(root, { api, route, watch }) {
   const reload = () => attempt(alert, load);
   const save = async () => download(`${route.thread}.patch`, await api.get("diff", { turn: route.turn }));
   const buttons = [
-    button("Fold or unfold all", foldAll),
-    button("Refresh", reload),
-    button("Download", once(alert, save)),
+    button("Toggle all", foldAll, { class: "plain", title: "Fold or unfold every file" }),
+    button("Refresh", reload, { class: "plain" }),
+    button("Download", once(alert, save), { class: "plain" }),
     button("Roll back…", () => askToRollBack(api, goal, { outcome, onChange: reload })),
   ];
   fill(root, element("div", { class: "toolbar" }, turns, total, element("div", { class: "buttons" }, buttons)), alert, outcome, list);
@@ -46,7 +48,9 @@ export async function showChanges(root, { api, route, watch }) {
     redraw(turns, lastTurn(goal), (last) => turnChoice(last, route));
     if (hasMoved) reload();
   });
-  if (route.turn || document.activeElement === document.body) turns.querySelector("select").focus();
+  // Choosing a turn makes this view anew, and the arrow keys must go on choosing.
+  if (isChoosing) turns.querySelector("select").focus();
+  isChoosing = false;
 }
 
 /** An open goal may be in the middle of one more. */
@@ -54,7 +58,11 @@ const lastTurn = (goal) => goal.turns_used + (goal.status === "achieved" ? 0 : 1
 
 function turnChoice(last, route) {
   const choices = [["", "All turns"], ...Array.from({ length: last }, (_, place) => [`${place + 1}`, `Turn ${place + 1}`])];
-  return field("Show", "turn", { choices, value: route.turn, onchange: ({ target }) => go({ ...route, turn: target.value }) });
+  const onchange = ({ target }) => {
+    isChoosing = true;
+    go({ ...route, turn: target.value });
+  };
+  return field("Show", "turn", { choices, value: route.turn, onchange });
 }
 
 function sum(files) {

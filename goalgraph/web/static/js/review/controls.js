@@ -5,7 +5,7 @@ import { alertLine, ask, columns, field, keyField, LIMIT_NAMES, limitFields, onc
 import { go } from "../lib/route.js";
 import { withCode } from "../lib/words.js";
 
-const order = (api, verb, text = "") => api.post("command", { verb, text });
+export const order = (api, verb, text = "") => api.post("command", { verb, text });
 
 /** `obstacle` is the command whose obstacle disables the control. */
 const CONTROLS = [
@@ -61,7 +61,7 @@ async function verify(api) {
   if (!api.signal.aborted) go({ thread: api.query.thread });
 }
 
-function askForBudget(api, goal) {
+export function askForBudget(api, goal) {
   const before = goal.words.budget;
   ask(api.signal, {
     title: "Budget",
@@ -97,7 +97,7 @@ function askForWording(api, goal) {
   });
 }
 
-async function askForModel(api) {
+export async function askForModel(api) {
   const models = await api.get("models");
   const roles = [["model", "The worker, and roles that follow it"], ["judge_model", "The judge"]];
   const { form } = ask(api.signal, {

@@ -1,6 +1,6 @@
 // A goal's record: what it must meet, the evidence, what it has spent, and its controls.
 
-import { button, code, element, fill, output, paragraph, redraw } from "../lib/dom.js";
+import { button, code, element, failureOutput, fill, paragraph, redraw } from "../lib/dom.js";
 import { linkTo } from "../lib/route.js";
 import { capital, time, withCode } from "../lib/words.js";
 import { askToWaive, controls } from "./controls.js";
@@ -67,7 +67,7 @@ function checklist(goal, waive) {
       small(goal.words.runs[place]),
       item.dispute && small(`The judge disputed its check: ${item.dispute}`),
       item.evidence.map(({ kind, ref, digest }) => small(`Evidence, ${kind}: ${ref} (${digest.slice(0, 8)})`)),
-      mark === "open" && item.output.trim() && output(item.output.trim(), "failure"),
+      mark === "open" && item.output.trim() && failureOutput(item.output.trim()),
     ];
     return line(mark, content, waive && mark === "open" && waiveButton(`item ${number}`, () => waive(number, item.text)));
   });

@@ -3,11 +3,12 @@
 import { code, element, paragraph, shape } from "../lib/dom.js";
 import { capital } from "../lib/words.js";
 
-const BOX = { width: 720, height: 204, left: 64, right: 704, top: 14, bottom: 176 };
+const BOX = { width: 720, height: 204, left: 76, right: 704, top: 14, bottom: 176 };
 const MOST_TICKS = 12;
 
 const FIGURES = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
 const CHANGE = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1, signDisplay: "exceptZero" });
+const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const show = (value) => (value == null ? "–" : FIGURES.format(value));
 
 export function triesView(metric) {
@@ -58,7 +59,9 @@ function plot({ baseline, target, tries }) {
     const hasTick = place % Math.ceil(tries.length / MOST_TICKS) === 0;
     return [mark, hasTick && label(place ? `${turn}` : "start", x(place), BOX.bottom + 20, "middle")];
   });
-  const rough = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3, notation: "compact" });
+  // As many digits as it takes to tell the ends of the axis apart.
+  const digits = 2 + Math.ceil(Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low) || 1));
+  const rough = (value) => value.toLocaleString("en", { maximumSignificantDigits: clamp(digits, 3, 6), notation: "compact" });
   const drawing = shape(
     "svg",
     { viewBox: `0 0 ${BOX.width} ${BOX.height}`, role: "img", "aria-label": "The value at each try" },

@@ -36,7 +36,7 @@ function row({ kind, at }, content) {
   return element("div", { class: `entry ${kind}` }, content, time(at));
 }
 
-const step = (name, gist) => element("p", { class: "step" }, element("b", {}, name), " ", gist);
+const step = (name, gist) => element("p", { class: "step" }, element("b", {}, name), " ", element("span", {}, gist));
 
 /** The runtime's own words. */
 function note(entry) {

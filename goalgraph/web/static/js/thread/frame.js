@@ -10,7 +10,7 @@ import { showReport } from "../review/report.js";
 import { Feed } from "./feed.js";
 import { talk } from "./talk.js";
 
-/** The views of a goal. Each gets its root, and `{ api, route, watch, feed }` for that goal alone. */
+/** The views of a goal. Each gets its root, and `{ api, route, watch }` for that goal alone. */
 const VIEWS = {
   details: { title: "Details", show: showDetails },
   changes: { title: "Changes", show: showChanges },
@@ -28,20 +28,27 @@ export function showThread(root, api) {
   fill(root, element("header", {}, element("div", {}, title, place), remove, tabs), conversation.node, review);
 
   let route = { thread: api.query.thread };
-  let shown = null;
+  let shown = { wanted: "", life: new AbortController() };
   let isGone = false;
 
   function arrange() {
     const { goal, question } = feed.state ?? {};
     const view = !isGone && goal && Object.hasOwn(VIEWS, route.view) ? route.view : "";
-    redraw(tabs, [route, view, Boolean(goal), Boolean(question), isGone], () => !isGone && tabLinks(route, view, goal, question));
-    conversation.node.hidden = Boolean(view) || (!feed.state && !isGone && Boolean(route.view));
+    const hadFocus = [review, conversation.node].some((part) => part.contains(document.activeElement));
+    const links = () => !isGone && tabLinks(route, view, goal, question);
+    redraw(tabs, [route, view, Boolean(goal), Boolean(question), isGone], links);
+    const isLoading = !feed.state && !isGone;
+    conversation.node.hidden = Boolean(isLoading ? route.view : view);
     review.hidden = !view;
-    const wanted = view && linkTo({ ...route, goal: route.goal ?? goal.id });
-    if (wanted === (shown?.wanted ?? "")) return;
-    shown?.life.abort();
+
+    // A view is made anew when the thread gets another goal, so that nothing of it can act on the new one.
+    const wanted = view && `${linkTo(route)} ${goal.id}`;
+    if (wanted === shown.wanted) return;
+    shown.life.abort();
     shown = { wanted, life: new AbortController() };
-    if (!view) return fill(review);
+    fill(review);
+    if (hadFocus) (view ? review : root).focus();
+    if (!view) return;
     const signal = AbortSignal.any([api.signal, shown.life.signal]);
     showView(review, VIEWS[view], feed, route, feed.api.about({ goal: route.goal ?? goal.id }, signal));
   }
@@ -81,19 +88,15 @@ function tabLinks(route, view, goal, question) {
 /** `watch` gives the goal now and whenever it changes. An earlier goal of the thread never does. */
 function showView(review, view, feed, route, api) {
   const [alert, root] = [alertLine(), element("div")];
-  const isCurrent = api.query.goal === feed.state.goal.id;
+  const isLatest = api.query.goal === feed.state.goal.id;
   const latest = element("a", { href: linkTo({ thread: route.thread, view: route.view }) }, "See the latest");
-  const note = element("p", { class: "warning", hidden: true }, "This is an earlier goal of the thread. ", latest);
+  const note = !isLatest && paragraph(["This is an earlier goal of the thread. ", latest], "warning");
   fill(review, element("div", { class: `sheet ${route.view}` }, note, alert, root));
-  review.scrollTop = 0;
   attempt(alert, async () => {
-    const first = isCurrent ? feed.state.goal : await api.get("goal");
-    const watch = (listener) => {
-      if (!isCurrent) return listener(first, false);
-      feed.on("state", ({ goal }) => listener(goal?.id === first.id ? goal : first, goal?.id === first.id), api.signal);
-    };
-    watch((_, isLatest) => (note.hidden = isLatest));
-    await view.show(root, { api, route, watch, feed });
+    const earlier = isLatest ? null : await api.get("goal");
+    const watch = (listener) =>
+      earlier ? listener(earlier, false) : feed.on("state", ({ goal }) => listener(goal, true), api.signal);
+    await view.show(root, { api, route, watch });
   });
 }
 

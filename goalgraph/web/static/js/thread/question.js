@@ -1,11 +1,13 @@
 // The panel with the question that a thread waits on. An answer always names the question that was shown.
 
-import { button, element, fill, output, paragraph } from "../lib/dom.js";
+import { button, code, element, fill, output, paragraph } from "../lib/dom.js";
 import { hunksView } from "../lib/patch.js";
 import { visible, withCode } from "../lib/words.js";
 
 /** A question that appears while the user is clicking or typing takes no answer until it can have been seen. */
 const NOTICING_MS = 600;
+/** The other kinds quote calls, in which every character counts. */
+const IN_WORDS = ["judge", "worker", "review"];
 
 export function questionPanel(answer) {
   const node = element("section", { id: "question", "aria-label": "Question", "aria-live": "polite", tabindex: -1, hidden: true });
@@ -20,7 +22,8 @@ export function questionPanel(answer) {
     const hadFocus = node.contains(document.activeElement);
     shownId = id;
     const options = element("fieldset", { id: "options", "aria-label": "Answers", disabled: true });
-    fill(options, question?.options.map((option, place) => optionButton(option, place, (event) => choose(event, option.label))));
+    const offer = (option, place) => optionButton(option, place, question.rule, (event) => choose(event, option.label));
+    fill(options, question?.options.map(offer));
     fill(node, question && [questionBody(question), options]);
     node.hidden = !question;
     if (hadFocus) (question ? node : document.getElementById("input")).focus();
@@ -46,11 +49,11 @@ export function questionPanel(answer) {
   return { node, show, seenId: () => seenId };
 }
 
-function questionBody({ heading, preview }) {
+function questionBody({ kind, heading, preview }) {
   return element(
     "div",
     { class: "asked", tabindex: 0 },
-    element("p", { id: "question-text" }, withCode(heading)),
+    element("p", { id: "question-text" }, IN_WORDS.includes(kind) ? withCode(heading) : visible(heading)),
     preview && [previewOf(preview), paragraph(preview.note, "quiet")],
   );
 }
@@ -62,8 +65,9 @@ function previewOf({ kind, text }) {
   return element("div", { class: "file" }, hunksView(hunks));
 }
 
-function optionButton({ label, description }, place, onclick) {
-  const isNew = description && description !== label;
-  const words = element("span", {}, element("b", {}, label), " ", isNew && element("small", {}, withCode(description)));
-  return button([element("kbd", {}, `${place + 1}`), " ", words], onclick);
+function optionButton({ label, description }, place, rule, onclick) {
+  const hasRule = rule && description.endsWith(rule);
+  const effect = hasRule ? [withCode(description.slice(0, -rule.length)), code(rule)] : withCode(description);
+  const words = [element("b", {}, label), " ", description && description !== label && element("small", {}, effect)];
+  return button([element("kbd", {}, `${place + 1}`), " ", element("span", {}, words)], onclick);
 }
