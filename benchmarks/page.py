@@ -55,7 +55,9 @@ def served_page():
 
 def run_goal(thread, folder):
     folder.mkdir(exist_ok=True)
-    build_graph(workspace=folder).invoke({"objective": "Go", "checks": ["true"]}, {"configurable": {"thread_id": thread}})
+    build_graph(workspace=folder).invoke(
+        {"objective": "Go", "checks": ["true"]}, {"configurable": {"thread_id": thread}}
+    )
     return Service({}).find(thread)
 
 
@@ -65,7 +67,9 @@ def long_thread(folder):
     with journal.database.transaction():
         for number in range(MESSAGES // 2):
             calls = [{"id": f"c{number}", "tool": "bash", "arguments": {"command": f"pytest -q tests/{number}.py"}}]
-            journal.transcript.append({"id": f"a{number}", "kind": "assistant", "text": f"{number}. {REPLY}", "calls": calls})
+            journal.transcript.append(
+                {"id": f"a{number}", "kind": "assistant", "text": f"{number}. {REPLY}", "calls": calls}
+            )
             journal.transcript.append({"id": f"c{number}", "kind": "result", "text": "a line of output\n" * 40})
     return journal
 

@@ -69,7 +69,12 @@ def play(server, scratch):
     steps = [step for size, note in tries for step in (bash(f"head -c {size} /dev/zero > bundle"), say(note))]
     number = {"minimize": "wc -c < bundle", "target": 500, "checks": ["true"]}
     run("size", "Make the bundle smaller", number, {"worker": steps, "judge": []})
-    error = call("edit", path="parser.py", old="    return [", new='    if not text:\n        raise ValueError("no values")\n    return [')
+    error = call(
+        "edit",
+        path="parser.py",
+        old="    return [",
+        new='    if not text:\n        raise ValueError("no values")\n    return [',
+    )
     run("errors", "Raise a clear error for empty input", {}, {"worker": [read, error]}, permissions="ask")
 
     fix = call("edit", path="parser.py", old='text.split(",")', new='text.removesuffix(",").split(",")')
@@ -90,7 +95,9 @@ def play(server, scratch):
     )
     items = ("A trailing comma is accepted after the last value", "An empty value between commas has a defined meaning")
     script = {
-        "refiner": [spec(*items, text="`parse()` accepts one trailing comma. What parses today gives the same result.")],
+        "refiner": [
+            spec(*items, text="`parse()` accepts one trailing comma. What parses today gives the same result.")
+        ],
         "worker": [read.but(delay=1), fix, bash(PYTEST), say(closing)],
         "judge": [read, verdict],
     }

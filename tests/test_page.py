@@ -17,7 +17,7 @@ from tests.page.browsing import start_browser  # noqa: F401
 from tests.scripted import forever, met, say, write
 
 API = """threads defaults unmatched messages picture command budget models stop delete goal goals diff changes report proof
-rollback overview events"""
+rollback apply overview events"""
 
 
 def test_serve_refuses_strangers_and_resumes_a_crashed_goal_but_no_stopped_one(cli, thread, server, tmp_path):
@@ -52,7 +52,12 @@ def refuses_strangers(origin, token):
                 (path, {"Host": "example.org"}),
                 (path, {"Origin": "http://localhost:1"}),
             ]
-            assert [client.request(method, it, headers=headers).status_code for it, headers in attempts] == [401, 401, 403, 403]
+            assert [client.request(method, it, headers=headers).status_code for it, headers in attempts] == [
+                401,
+                401,
+                403,
+                403,
+            ]
     for shown, sender, status in (("wrong", origin, 401), (token, "http://localhost:1", 403)):
         with pytest.raises(InvalidStatus, match=str(status)):
             connect(f"{origin.replace('http', 'ws')}/api/overview?token={shown}", origin=sender, proxy=None)

@@ -15,13 +15,14 @@ from goalgraph.web.reading import FieldRefused
 from goalgraph.web.routes.controls import Controls
 from goalgraph.web.routes.conversation import Conversation
 from goalgraph.web.routes.events import Events
+from goalgraph.web.routes.files import Files
 from goalgraph.web.routes.review import Review
 from goalgraph.web.routes.starting import Starting
 from goalgraph.web.runs import Runs
 
 _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
-_SUBJECTS = (Starting, Conversation, Events, Controls, Review)
+_SUBJECTS = (Starting, Conversation, Events, Controls, Review, Files)
 
 
 def build_app(service: Service, runs: Runs, token: str) -> Starlette:
@@ -37,7 +38,9 @@ def _files(prefix: str) -> list[Route]:
     files = {f"{prefix}/{it.relative_to(_STATIC)}": it for it in _STATIC.rglob("*") if it.suffix in _MEDIA_TYPES}
     preloads = "".join(f'<link rel="modulepreload" href="{path}">' for path in files if path.endswith(".js"))
     page = (_STATIC / "index.html").read_text("utf-8").replace("{static}", prefix).replace("{preloads}", preloads)
-    responses = {path: Response(file.read_bytes(), media_type=_MEDIA_TYPES[file.suffix]) for path, file in files.items()}
+    responses = {
+        path: Response(file.read_bytes(), media_type=_MEDIA_TYPES[file.suffix]) for path, file in files.items()
+    }
     return [Route(path, response, methods=["GET"]) for path, response in {"/": HTMLResponse(page), **responses}.items()]
 
 

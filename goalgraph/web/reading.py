@@ -65,6 +65,13 @@ class Subject:
         journal = self.journal(request)
         return journal, self.service.goal_of(journal, request.query_params.get("goal"))
 
+    def journal_of_latest_goal(self, request: HTTPConnection) -> Journal:
+        """For what acts on a thread's latest goal, which must be the one that the page showed."""
+        journal, shown = self.goal(request)
+        if shown["id"] != self.service.goal_of(journal)["id"]:
+            raise Refused("Nothing was changed: this goal has been replaced by another.")
+        return journal
+
 
 def post(path: str, form: type[B], handle: Callable[[Request, B], Any]) -> Route:
     """`handle` may block, and returns JSON."""

@@ -29,7 +29,9 @@ def serve(service: Service, port: int, announce: Callable[[str], None], complain
             super().handle_exit(sig, frame)
 
     app = Guard(build_app(service, runs, token), token, port)
-    config = uvicorn.Config(app, log_level="warning", access_log=False, lifespan="off", ws="websockets-sansio", proxy_headers=False)
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, lifespan="off", ws="websockets-sansio", proxy_headers=False
+    )
     in_background(runs.resume_abandoned)
     announce(f"http://127.0.0.1:{port}/?token={token}")
     try:

@@ -10,7 +10,9 @@ from tests.conftest import put
 from tests.scripted import bash, call, event, met, question, say, spec, tick, unmet, write
 
 MARKUP = '<img src="https://example.org/a.png" onerror="document.title=1"> ![b](https://example.org/b.png)'
-SLOW = say(f"**Looking** at it. {'more words ' * 20}{MARKUP} [c](javascript:alert(1)) The end.").but(headers={"Slow": 1})
+SLOW = say(f"**Looking** at it. {'more words ' * 20}{MARKUP} [c](javascript:alert(1)) The end.").but(
+    headers={"Slow": 1}
+)
 CHECK = "test -e done || { echo It is not done; false; }"
 
 

@@ -11,7 +11,6 @@ from goalgraph.rules.commands import CONTROLS, Order
 from goalgraph.rules.errors import Refused
 from goalgraph.service import Service
 from goalgraph.settings import ambient
-from goalgraph.store.journal import Journal
 from goalgraph.web.keys import try_model
 from goalgraph.web.reading import Body, FieldRefused, Subject, post, read_limits
 from goalgraph.web.showing import Json
@@ -46,7 +45,7 @@ class Controls(Subject):
     def command(self, request: Request, command: Command) -> Json:
         if command.verb not in CONTROLS:
             raise Refused(f"Unknown command {command.verb!r}. The commands are {', '.join(CONTROLS)}.")
-        journal, order = self._journal_of_current_goal(request), Order(command.verb, command.text)
+        journal, order = self.journal_of_latest_goal(request), Order(command.verb, command.text)
         if commands.starts_work(order):
             commands.refuse_if_impossible(order, journal.view().goal)
             service = self.service.with_threads_own_settings()
@@ -57,7 +56,7 @@ class Controls(Subject):
 
     def budget(self, request: Request, budget: Budget) -> Json:
         pairs = " ".join(f"{name}={value}" for name, value in read_limits(budget.limits).items())
-        self.service.control(self._journal_of_current_goal(request), Order("budget", pairs))
+        self.service.control(self.journal_of_latest_goal(request), Order("budget", pairs))
         return {}
 
     def models(self, request: Request) -> Response:
@@ -81,9 +80,3 @@ class Controls(Subject):
     def delete(self, request: Request, _: Body) -> Json:
         self.service.delete(self.journal(request))
         return {}
-
-    def _journal_of_current_goal(self, request: Request) -> Journal:
-        journal, shown = self.goal(request)
-        if shown["id"] != self.service.goal_of(journal)["id"]:
-            raise Refused("Nothing was changed: this goal has been replaced by another.")
-        return journal

@@ -23,7 +23,11 @@ class Message(Body):
 
 class Conversation(Subject):
     def routes(self) -> list[BaseRoute]:
-        return [Route("/messages", self.entries), post("/messages", Message, self.send), Route("/picture", self.picture)]
+        return [
+            Route("/messages", self.entries),
+            post("/messages", Message, self.send),
+            Route("/picture", self.picture),
+        ]
 
     def entries(self, request: Request) -> Response:
         journal = self.journal(request)
@@ -43,7 +47,9 @@ class Conversation(Subject):
         journal, service = self.journal(request), self.service.with_threads_own_settings()
         is_a_command = commands.parse(message.text, journal.view().goal).verb != "say"
         question_id = None if is_a_command else message.question_id
-        self.runs.start(partial(service.send, journal.thread_id, message.text, question_id=question_id, must_exist=True))
+        self.runs.start(
+            partial(service.send, journal.thread_id, message.text, question_id=question_id, must_exist=True)
+        )
         return {"id": journal.thread_id}
 
     def picture(self, request: Request) -> Response:

@@ -1,4 +1,4 @@
-"""What a goal did: its record, its changes and its report, and taking the changes back."""
+"""What a goal did: its record, its changes and its report."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
@@ -8,15 +8,9 @@ from goalgraph.rules.goal import Goal
 from goalgraph.store.journal import Journal
 from goalgraph.web.markdown import markdown
 from goalgraph.web.patches import split_patch
-from goalgraph.web.reading import Body, Subject, number, post
-from goalgraph.web.showing import Json, show_goal
+from goalgraph.web.reading import Subject, number
+from goalgraph.web.showing import show_goal
 from goalgraph.workspace.secret_files import patch_without_secrets
-
-
-class Rollback(Body):
-    turn: str
-    force: bool = False
-    dry_run: bool = False
 
 
 class Review(Subject):
@@ -28,7 +22,6 @@ class Review(Subject):
             Route("/changes", self.changes),
             Route("/report", self.report),
             Route("/proof", self.proof),
-            post("/rollback", Rollback, self.roll_back),
         ]
 
     def record(self, request: Request) -> Response:
@@ -52,9 +45,6 @@ class Review(Subject):
         """The report, both to read and to copy."""
         text = self.service.report(*self.goal(request))
         return JSONResponse({"text": text, "markdown": markdown(text)})
-
-    def roll_back(self, request: Request, form: Rollback) -> Json:
-        return self.service.roll_back(*self.goal(request), form.turn, force=form.force, dry_run=form.dry_run)._asdict()
 
     def _patch(self, journal: Journal, goal: Goal, turn: int) -> str:
         patch = self.service.diff(journal, goal, turn=turn or None).decode(errors="replace")

@@ -5,6 +5,7 @@ import { alertLine, attempt, field, once } from "../lib/forms.js";
 import { hunksView } from "../lib/patch.js";
 import { go } from "../lib/route.js";
 import { count, visible } from "../lib/words.js";
+import { askToApply } from "./apply.js";
 import { askToRollBack } from "./rollback.js";
 
 /** Files begin unfolded while their lines fit in this, so that a large diff opens as fast as a small one. */
@@ -34,15 +35,18 @@ export function showChanges(root, { api, route, watch }) {
 
   const reload = () => attempt(alert, load);
   const save = async () => download(`${route.thread}.patch`, await api.get("diff", { turn: route.turn }));
+  const apply = button("Apply…", () => askToApply(api, outcome), { class: "primary" });
   const buttons = [
     button("Toggle all", foldAll, { class: "plain", title: "Fold or unfold every file" }),
     button("Refresh", reload, { class: "plain" }),
     button("Download", once(alert, save), { class: "plain" }),
-    button("Roll back…", () => askToRollBack(api, goal, { outcome, onChange: reload })),
+    button("Roll back…", () => askToRollBack(api, goal, outcome, reload)),
+    apply,
   ];
   fill(root, element("div", { class: "toolbar" }, turns, total, element("div", { class: "buttons" }, buttons)), alert, outcome, list);
 
-  watch((latest) => {
+  watch((latest, isLatest) => {
+    apply.hidden = !(isLatest && latest.worktree);
     const hasMoved = latest.turns_used !== goal?.turns_used || latest.status !== goal.status;
     goal = latest;
     redraw(turns, lastTurn(goal), (last) => turnChoice(last, route));

@@ -100,10 +100,13 @@ function showView(review, view, feed, route, api) {
   });
 }
 
-function askToDelete({ api }) {
+function askToDelete({ api, state }) {
   ask(api.signal, {
     title: "Delete this thread?",
-    body: paragraph("Its conversation, reports and snapshots go, so it can no longer be rolled back. Your files stay."),
+    body: [
+      paragraph("Its conversation, reports and snapshots go, so it can no longer be rolled back. Your files stay."),
+      state.goal?.worktree && paragraph("Its worktree goes too. Its branch is kept, unless it has been applied."),
+    ],
     action: "Delete",
     isDangerous: true,
     async submit() {

@@ -1,0 +1,47 @@
+// The line above the input: the goal's chip, how it stands, and what is most likely to be wanted next.
+
+import { button, element, redraw, setText } from "../lib/dom.js";
+import { once } from "../lib/forms.js";
+import { go } from "../lib/route.js";
+import { askForBudget, askForModel, order } from "../review/controls.js";
+
+const ACTIONS = {
+  Pause: (api) => order(api, "pause"),
+  Resume: (api) => order(api, "resume"),
+  Stop: (api) => api.post("stop"),
+  "Raise the budget": askForBudget,
+  "Change model": askForModel,
+};
+
+function actionsFor({ goal, question, running }) {
+  if (goal?.running) return ["Pause"];
+  if (running) return question ? [] : ["Stop"];
+  if (!goal?.words.open || question) return [];
+  if (goal.words.obstacles.resume) return ["Raise the budget"];
+  return goal.status === "error" || goal.stop_cause === "judge_failed" ? ["Change model", "Resume"] : ["Resume"];
+}
+
+export function statusStrip(feed, alert) {
+  const chip = button("", () => go({ thread: feed.api.query.thread, view: "details" }), { id: "chip", hidden: true });
+  const standing = element("span", { role: "status" });
+  const usage = element("span");
+  const quick = element("div", { id: "quick", class: "buttons", tabindex: -1 });
+
+  function actionButton(label) {
+    const act = once(alert, () => ACTIONS[label](feed.api.about({ goal: feed.state.goal?.id }), feed.state.goal));
+    // Pause turns into Resume in the same place, and a double click must not do both.
+    return button(label, (event) => event.detail > 1 || act(), { class: "small" });
+  }
+
+  feed.on("state", (state) => {
+    const { goal, running } = state;
+    const words = goal?.words.open ? goal.words : null;
+    const whyCleared = goal?.status === "cleared" ? goal.stop_reason : "";
+    chip.hidden = !words;
+    setText(chip, words?.chip ?? "");
+    setText(standing, words?.standing ?? (running ? "working" : whyCleared));
+    setText(usage, words ? ` · ${words.usage}` : "");
+    redraw(quick, actionsFor(state), (labels) => labels.map(actionButton));
+  });
+  return element("div", { id: "strip" }, chip, element("p", { id: "standing", class: "quiet" }, standing, usage), quick);
+}
