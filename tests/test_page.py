@@ -16,8 +16,13 @@ from tests.conftest import eventually, git, make_repository, put
 from tests.page.browsing import start_browser  # noqa: F401
 from tests.scripted import forever, met, say, write
 
-API = """threads defaults unmatched messages picture command budget models stop delete goal goals diff changes report proof
-rollback apply overview events"""
+API = """threads defaults unmatched messages picture command budget models stop delete goal goals diff changes report
+proof rollback apply overview events"""
+NO_LINKS = [
+    *("[a](javascript:alert(1))", "[a](JaVa&#115;cript:x)", "<javascript:x>", "[a](data:text/html,x)"),
+    *("[a](/api/x)", "[a](//example.org)", "<a href=x>a</a>", "<script>x</script>", "![a](file:///x.png)"),
+    *("> " * 5000, "*a " * 3000 + "b*" * 3000),
+]
 
 
 def test_serve_refuses_strangers_and_resumes_a_crashed_goal_but_no_stopped_one(cli, thread, server, tmp_path):
@@ -52,23 +57,14 @@ def refuses_strangers(origin, token):
                 (path, {"Host": "example.org"}),
                 (path, {"Origin": "http://localhost:1"}),
             ]
-            assert [client.request(method, it, headers=headers).status_code for it, headers in attempts] == [
-                401,
-                401,
-                403,
-                403,
-            ]
+            statuses = [client.request(method, it, headers=headers).status_code for it, headers in attempts]
+            assert statuses == [401, 401, 403, 403], path
     for shown, sender, status in (("wrong", origin, 401), (token, "http://localhost:1", 403)):
         with pytest.raises(InvalidStatus, match=str(status)):
             connect(f"{origin.replace('http', 'ws')}/api/overview?token={shown}", origin=sender, proxy=None)
 
 
-@pytest.mark.parametrize(
-    "text",
-    ["[a](javascript:alert(1))", "[a](JaVa&#115;cript:x)", "<javascript:x>", "[a](data:text/html,x)", "[a](/api/x)",
-     "[a](//example.org)", "<a href=x>a</a>", "<script>x</script>", "![a](file:///x.png)", "> " * 5000, "*a " * 3000 + "b*" * 3000],
-    ids=lambda text: text[:20],
-)  # fmt: skip
+@pytest.mark.parametrize("text", NO_LINKS, ids=lambda text: text[:20])
 def test_markdown_stays_inert(text):
     assert not re.search(r"\('(a|img|script)',", repr(markdown(text))[:10_000])
 

@@ -9,7 +9,10 @@ from tests.scripted import bash, forever, question, unmet
 
 ODD_NAME = "b/ü ?#"
 SWITCH_QUICKLY = """async (places) => {
-    for (location.hash of places) await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+    for (const place of places) {
+        location.hash = place;
+        await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+    }
 }"""
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
@@ -28,16 +29,16 @@ _PATH = re.compile(r"(?:\\.|\[[^\]\n]*\]|[^,\n])+")
 
 class Protection(Body):
     workspace: str = ""
-    protect: list[str] = []
+    protect: tuple[str, ...] = ()
 
 
 class Start(Protection):
     objective: str
-    checks: list[str] = []
-    criteria: list[str] = []
-    hidden_checks: list[str] = []
-    hide: list[str] = []
-    limits: dict[str, str] = {}
+    checks: tuple[str, ...] = ()
+    criteria: tuple[str, ...] = ()
+    hidden_checks: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+    limits: dict[str, str] = Field(default_factory=dict)
     minimize: str = ""
     maximize: str = ""
     target: str = ""
@@ -47,7 +48,7 @@ class Start(Protection):
     permissions: str = ""
     worktree: bool | None = None
     setup: str = ""
-    copied: list[str] = []
+    copied: tuple[str, ...] = ()
 
 
 class Starting(Subject):
@@ -140,5 +141,5 @@ def _settings(form: Start) -> Json:
     return settings
 
 
-def _paths(lines: list[str]) -> list[str]:
+def _paths(lines: tuple[str, ...]) -> list[str]:
     return [path.strip() for path in _PATH.findall("\n".join(lines)) if path.strip()]

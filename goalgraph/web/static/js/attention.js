@@ -5,7 +5,8 @@ import { byId } from "./lib/dom.js";
 import { attempt } from "./lib/forms.js";
 import { currentRoute, go } from "./lib/route.js";
 
-const wantsNotifications = () => localStorage.getItem("notify") === "on" && window.Notification?.permission === "granted";
+const wantsNotifications = () =>
+  localStorage.getItem("notify") === "on" && window.Notification?.permission === "granted";
 
 /** Returns the function that takes the waiting threads. */
 export function watchAttention() {

@@ -22,10 +22,18 @@ export function sidebar() {
   function draw() {
     if (!threads) return;
     const words = filter.value.trim().toLowerCase();
-    const found = threads.filter((it) => `${it.title} ${it.id} ${it.folder} ${it.standing}`.toLowerCase().includes(words));
+    const found = threads.filter((it) =>
+      `${it.title} ${it.id} ${it.folder} ${it.standing}`.toLowerCase().includes(words),
+    );
     filter.hidden = threads.length < WORTH_A_FILTER && !words;
     redraw(byId("threads"), [found, openThread], () => [
-      SECTIONS.map((title) => section(title, found.filter((it) => sectionOf(it) === title), openThread)),
+      SECTIONS.map((title) =>
+        section(
+          title,
+          found.filter((it) => sectionOf(it) === title),
+          openThread,
+        ),
+      ),
       !found.length && paragraph(words ? "No thread has these words." : "No threads yet.", "quiet"),
     ]);
   }
@@ -61,7 +69,11 @@ function section(title, threads, openThread) {
   if (!threads.length) return null;
   return [
     element("h2", {}, title, element("span", {}, ` ${threads.length}`)),
-    element("ul", {}, threads.slice(0, MOST_ROWS).map((thread) => row(thread, openThread))),
+    element(
+      "ul",
+      {},
+      threads.slice(0, MOST_ROWS).map((thread) => row(thread, openThread)),
+    ),
     threads.length > MOST_ROWS && paragraph("Search to find the older ones.", "quiet"),
   ];
 }

@@ -27,7 +27,12 @@ function build(api, forget) {
   async function warn(fields) {
     const { workspace, protect } = goalIn(fields);
     const globs = protect.length ? await api.post("unmatched", { workspace, protect }) : [];
-    fill(warning, "No file matches ", globs.map((glob, place) => [place > 0 && ", ", code(glob)]), ". Is it spelled right?");
+    fill(
+      warning,
+      "No file matches ",
+      globs.map((glob, place) => [place > 0 && ", ", code(glob)]),
+      ". Is it spelled right?",
+    );
     warning.hidden = !globs.length;
     return globs.join("\n");
   }
@@ -60,15 +65,25 @@ function build(api, forget) {
     typing = setTimeout(() => warn(fields).catch(() => (warning.hidden = true)), TYPING_MS);
   };
   restore(fields, JSON.parse(draftOf(DRAFT) || "{}"));
-  api.get("defaults").then((defaults) => showDefaults(fields, models, defaults), () => {});
+  api.get("defaults").then(
+    (defaults) => showDefaults(fields, models, defaults),
+    () => {},
+  );
   return parts;
 }
 
 function body(warning) {
   const mono = { class: "code" };
   const lines = { class: "code", rows: 1 };
-  const directions = [["minimize", "Lower"], ["maximize", "Higher"]];
-  const permissions = [["", "As the server is set"], ["auto", "Run them in the sandbox"], ["ask", "Ask me before each effect"]];
+  const directions = [
+    ["minimize", "Lower"],
+    ["maximize", "Higher"],
+  ];
+  const permissions = [
+    ["", "As the server is set"],
+    ["auto", "Run them in the sandbox"],
+    ["ask", "Ask me before each effect"],
+  ];
   return [
     field("Goal", "objective", { rows: 3, required: true, autofocus: true, hint: "what should be true at the end" }),
     field("Checks", "checks", { ...lines, hint: "commands that must exit 0, one a line" }),
@@ -84,14 +99,19 @@ function body(warning) {
     ),
     more(
       "Worktree",
-      checkbox("Work in a git worktree", "worktree", { hint: "Your files stay as they are. The work gets its own branch." }),
+      checkbox("Work in a git worktree", "worktree", {
+        hint: "Your files stay as they are. The work gets its own branch.",
+      }),
       field("Setup command", "setup", { ...mono, hint: "prepares the worktree, once" }),
       field("Files to copy", "copied", { ...lines, hint: "ignored ones that the worktree needs" }),
     ),
     more(
       "A number to improve",
       field("Measuring command", "measure", { ...mono, hint: "the last number that it prints is the value" }),
-      columns(field("Better is", "direction", { choices: directions }), field("Target", "target", { hint: "optional" })),
+      columns(
+        field("Better is", "direction", { choices: directions }),
+        field("Target", "target", { hint: "optional" }),
+      ),
     ),
     more(
       "Key, judge and approvals",
@@ -141,5 +161,8 @@ function showDefaults(fields, models, defaults) {
     if (defaults[name]) hint.textContent = hint.title = `if blank: ${defaults[name]}`;
   }
   fields.worktree.checked ||= defaults.worktree;
-  fill(models, defaults.models.map((value) => element("option", { value })));
+  fill(
+    models,
+    defaults.models.map((value) => element("option", { value })),
+  );
 }

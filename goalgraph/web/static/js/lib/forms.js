@@ -43,14 +43,24 @@ export function field(label, name, { hint = "", value = "", choices, ...attribut
   const control = element(tag, { id, name, autocomplete: "off", "aria-describedby": hintId, ...attributes }, options);
   if (value) control.value = value;
   if (control.classList.contains("code")) control.spellcheck = false;
-  const caption = element("div", {}, element("label", { for: id }, label), element("small", { id: hintId }, withCode(hint)));
+  const caption = element(
+    "div",
+    {},
+    element("label", { for: id }, label),
+    element("small", { id: hintId }, withCode(hint)),
+  );
   return element("div", { class: "field" }, caption, control);
 }
 
 export function checkbox(label, name, { hint, ...attributes } = {}) {
   const hintId = newId();
   const control = element("input", { type: "checkbox", name, "aria-describedby": hintId, ...attributes });
-  return element("div", { class: "choice" }, element("label", {}, control, label), element("small", { id: hintId }, hint));
+  return element(
+    "div",
+    { class: "choice" },
+    element("label", {}, control, label),
+    element("small", { id: hintId }, hint),
+  );
 }
 
 export const columns = (...fields) => element("div", { class: "columns" }, fields);

@@ -24,7 +24,10 @@ export function showChanges(root, { api, route, watch }) {
   async function load() {
     const changes = await api.get("changes", { turn: route.turn }).finally(() => fill(total));
     redraw(list, changes, ({ notes, files }) => [notes.map((note) => paragraph(note, "quiet")), fileViews(files)]);
-    fill(total, changes.files.length ? [count(changes.files.length, "file"), " ", counts(sum(changes.files))] : "No changes.");
+    fill(
+      total,
+      changes.files.length ? [count(changes.files.length, "file"), " ", counts(sum(changes.files))] : "No changes.",
+    );
   }
 
   function foldAll() {
@@ -43,7 +46,13 @@ export function showChanges(root, { api, route, watch }) {
     button("Roll back…", () => askToRollBack(api, goal, outcome, reload)),
     apply,
   ];
-  fill(root, element("div", { class: "toolbar" }, turns, total, element("div", { class: "buttons" }, buttons)), alert, outcome, list);
+  fill(
+    root,
+    element("div", { class: "toolbar" }, turns, total, element("div", { class: "buttons" }, buttons)),
+    alert,
+    outcome,
+    list,
+  );
 
   watch((latest, isLatest) => {
     apply.hidden = !(isLatest && latest.worktree);
@@ -61,7 +70,10 @@ export function showChanges(root, { api, route, watch }) {
 const lastTurn = (goal) => goal.turns_used + (goal.status === "achieved" ? 0 : 1);
 
 function turnChoice(last, route) {
-  const choices = [["", "All turns"], ...Array.from({ length: last }, (_, place) => [`${place + 1}`, `Turn ${place + 1}`])];
+  const choices = [
+    ["", "All turns"],
+    ...Array.from({ length: last }, (_, place) => [`${place + 1}`, `Turn ${place + 1}`]),
+  ];
   const onchange = ({ target }) => {
     isChoosing = true;
     go({ ...route, turn: target.value });
@@ -99,6 +111,9 @@ function fileView(file, open) {
     counts(file),
   ];
   const notes = [...file.marks.map((mark) => mark.why), ...file.notes];
-  const content = () => [notes.map((note) => paragraph(note, "remark")), file.hunks ? hunksView(file.hunks) : paragraph("No lines to show.", "remark")];
+  const content = () => [
+    notes.map((note) => paragraph(note, "remark")),
+    file.hunks ? hunksView(file.hunks) : paragraph("No lines to show.", "remark"),
+  ];
   return fold({ class: "file", open }, summary, content);
 }

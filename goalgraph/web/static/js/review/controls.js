@@ -26,23 +26,40 @@ export function controls(api, watch) {
   let current;
 
   const control = ({ label, act }, obstacle) =>
-    button(label, once(alert, () => act(api, current)), { disabled: Boolean(obstacle), title: obstacle });
+    button(
+      label,
+      once(alert, () => act(api, current)),
+      { disabled: Boolean(obstacle), title: obstacle },
+    );
 
   watch((goal, isLatest) => {
     current = goal;
     const obstacles = { ...goal.words.obstacles, model: goal.running ? "the goal is running" : null };
     open.hidden = !(isLatest && goal.words.open);
-    redraw(open, [obstacles, open.hidden], () =>
-      !open.hidden &&
-      element(
-        "div",
-        { id: "buttons" },
-        element("div", { class: "buttons" }, CONTROLS.map((it) => control(it, obstacles[it.obstacle]))),
-        reasons(obstacles),
-      ),
+    redraw(
+      open,
+      [obstacles, open.hidden],
+      () =>
+        !open.hidden &&
+        element(
+          "div",
+          { id: "buttons" },
+          element(
+            "div",
+            { class: "buttons" },
+            CONTROLS.map((it) => control(it, obstacles[it.obstacle])),
+          ),
+          reasons(obstacles),
+        ),
     );
-    redraw(ended, isLatest && goal.status === "achieved", (canVerify) =>
-      canVerify && [control({ label: "Verify", act: verify }), element("small", {}, "Checks that the proof still holds.")],
+    redraw(
+      ended,
+      isLatest && goal.status === "achieved",
+      (canVerify) =>
+        canVerify && [
+          control({ label: "Verify", act: verify }),
+          element("small", {}, "Checks that the proof still holds."),
+        ],
     );
   });
   return [open, ended, alert];
@@ -52,7 +69,9 @@ export function controls(api, watch) {
 function reasons(obstacles) {
   const disabled = CONTROLS.filter((it) => obstacles[it.obstacle]);
   const byReason = Map.groupBy(disabled, (it) => obstacles[it.obstacle]);
-  return [...byReason].map(([why, some]) => element("small", {}, withCode(`${some.map((it) => it.label).join(", ")}: ${why}.`)));
+  return [...byReason].map(([why, some]) =>
+    element("small", {}, withCode(`${some.map((it) => it.label).join(", ")}: ${why}.`)),
+  );
 }
 
 /** Its outcome is told in the conversation. */
@@ -76,10 +95,16 @@ export function askForBudget(api, goal) {
 }
 
 function askForItem(api) {
-  const kinds = [["--", "A criterion, for the judge to confirm"], ["--check", "A command that must exit 0"]];
+  const kinds = [
+    ["--", "A criterion, for the judge to confirm"],
+    ["--check", "A command that must exit 0"],
+  ];
   ask(api.signal, {
     title: "Add to the checklist",
-    body: [field("Kind", "kind", { choices: kinds }), field("Text", "text", { rows: 2, required: true, autofocus: true })],
+    body: [
+      field("Kind", "kind", { choices: kinds }),
+      field("Text", "text", { rows: 2, required: true, autofocus: true }),
+    ],
     action: "Add item",
     submit: ({ kind, text }) => order(api, "add", `${kind.value} ${text.value.trim()}`),
   });
@@ -99,11 +124,17 @@ function askForWording(api, goal) {
 
 export async function askForModel(api) {
   const models = await api.get("models");
-  const roles = [["model", "The worker, and roles that follow it"], ["judge_model", "The judge"]];
+  const roles = [
+    ["model", "The worker, and roles that follow it"],
+    ["judge_model", "The judge"],
+  ];
   const { form } = ask(api.signal, {
     title: "Change the model",
     body: [
-      columns(field("Model", "model", { class: "code", required: true, value: models.model }), field("For", "role", { choices: roles })),
+      columns(
+        field("Model", "model", { class: "code", required: true, value: models.model }),
+        field("For", "role", { choices: roles }),
+      ),
       keyField(),
       paragraph("It is tried with one small request, and used when the goal goes on.", "quiet"),
     ],
@@ -125,7 +156,8 @@ function askToClear(api) {
 
 /** `target` is an item's number or a path. */
 export function askToWaive(api, target, words) {
-  const loss = typeof target === "number" ? "The goal can then be achieved without it." : "It may then be changed in any way.";
+  const loss =
+    typeof target === "number" ? "The goal can then be achieved without it." : "It may then be changed in any way.";
   ask(api.signal, {
     title: "Waive this?",
     body: [paragraph(withCode(words), "text"), paragraph(`${loss} This cannot be taken back.`, "quiet")],

@@ -36,7 +36,13 @@ export async function showDetails(root, { api, route, watch }) {
     );
   });
   const others = (await api.get("goals")).filter((goal) => goal.id !== api.query.goal);
-  fill(history, titled("Other goals of this thread", others.map((goal) => otherGoal(goal, route))));
+  fill(
+    history,
+    titled(
+      "Other goals of this thread",
+      others.map((goal) => otherGoal(goal, route)),
+    ),
+  );
 }
 
 function titled(title, content) {
@@ -54,7 +60,8 @@ function summaryOf(goal) {
 
 const tick = (mark) => element("span", { class: `tick ${mark}`, role: "img", "aria-label": mark });
 const small = (text) => text && element("small", {}, text);
-const line = (mark, content, action) => element("div", { class: `item ${mark}` }, tick(mark), element("div", {}, content), action);
+const line = (mark, content, action) =>
+  element("div", { class: `item ${mark}` }, tick(mark), element("div", {}, content), action);
 const waiveButton = (what, onclick) => button("Waive", onclick, { class: "small", "aria-label": `Waive ${what}` });
 
 function checklist(goal, waive) {
@@ -69,7 +76,11 @@ function checklist(goal, waive) {
       item.evidence.map(({ kind, ref, digest }) => small(`Evidence, ${kind}: ${ref} (${digest.slice(0, 8)})`)),
       mark === "open" && item.output.trim() && failureOutput(item.output.trim()),
     ];
-    return line(mark, content, waive && mark === "open" && waiveButton(`item ${number}`, () => waive(number, item.text)));
+    return line(
+      mark,
+      content,
+      waive && mark === "open" && waiveButton(`item ${number}`, () => waive(number, item.text)),
+    );
   });
 }
 
@@ -79,7 +90,12 @@ function suspects(goal, waive) {
   return [
     goal.tampered.map((path) => suspect("alarm", path, "It is protected, and was changed.")),
     goal.flagged.map(({ path, change, why, accepted }) =>
-      suspect(accepted ? "done" : "alarm", path, `${capital(change)}: ${why}.`, accepted && `The judge accepted it: ${accepted}`),
+      suspect(
+        accepted ? "done" : "alarm",
+        path,
+        `${capital(change)}: ${why}.`,
+        accepted && `The judge accepted it: ${accepted}`,
+      ),
     ),
     goal.waived_paths.map((path) => suspect("waived", path, "You waived its protection.")),
   ];
@@ -88,18 +104,32 @@ function suspects(goal, waive) {
 const todo = ({ text, done }) => line(done ? "done" : "open", paragraph(text));
 
 const effect = ({ tool, arguments: given }) =>
-  line("alarm", [code(`${tool} ${given.command ?? JSON.stringify(given)}`), small("It was cut off, and may have taken effect.")]);
+  line("alarm", [
+    code(`${tool} ${given.command ?? JSON.stringify(given)}`),
+    small("It was cut off, and may have taken effect."),
+  ]);
 
-const decision = ({ question, choice }) => line(choice ? "done" : "open", [paragraph(question), small(choice ?? "Not decided yet.")]);
+const decision = ({ question, choice }) =>
+  line(choice ? "done" : "open", [paragraph(question), small(choice ?? "Not decided yet.")]);
 
 function facts(rows) {
   const shown = rows.filter(([, value]) => value);
-  return element("dl", {}, shown.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+  return element(
+    "dl",
+    {},
+    shown.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
+  );
 }
 
 function usage({ words }) {
   const figure = ([name, title]) =>
-    element("div", {}, small(title), element("b", {}, words.spent[name]), small(words.budget[name] ? `of ${words.budget[name]}` : "no limit"));
+    element(
+      "div",
+      {},
+      small(title),
+      element("b", {}, words.spent[name]),
+      small(words.budget[name] ? `of ${words.budget[name]}` : "no limit"),
+    );
   return [
     element("div", { class: "figures" }, Object.entries(SPENT).map(figure)),
     facts(Object.entries(words.roles).map(([role, spend]) => [capital(role), spend])),

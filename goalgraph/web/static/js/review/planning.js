@@ -36,7 +36,10 @@ export function showOutcome(place, heading, content, undo) {
   const failure = alertLine();
   const hadFocus = place.contains(document.activeElement);
   const top = [element("b", {}, heading), undo && button("Undo", once(failure, undo), { class: "small" })];
-  fill(place, element("div", { class: "outcome", tabindex: -1 }, element("div", { class: "buttons" }, top), content, failure));
+  fill(
+    place,
+    element("div", { class: "outcome", tabindex: -1 }, element("div", { class: "buttons" }, top), content, failure),
+  );
   if (hadFocus) place.firstChild.focus();
 }
 

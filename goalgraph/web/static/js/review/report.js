@@ -22,7 +22,12 @@ export function showReport(root, { api, route, watch }) {
   }
 
   const save = async () => download(`${route.thread}-report.md`, (await report).text);
-  const buttons = element("div", { class: "buttons" }, button("Copy", once(alert, copy)), button("Download", once(alert, save)));
+  const buttons = element(
+    "div",
+    { class: "buttons" },
+    button("Copy", once(alert, copy)),
+    button("Download", once(alert, save)),
+  );
   fill(root, element("div", { class: "toolbar" }, status, buttons), alert, article);
   watch((goal) => {
     const latest = JSON.stringify([goal.status, goal.turns_used, goal.revision, goal.checklist]);

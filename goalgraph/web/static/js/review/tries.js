@@ -31,7 +31,12 @@ export function triesView(metric) {
 }
 
 function table(tries) {
-  const cells = (tag, values) => element("tr", {}, values.map((value) => element(tag, {}, value)));
+  const cells = (tag, values) =>
+    element(
+      "tr",
+      {},
+      values.map((value) => element(tag, {}, value)),
+    );
   const rows = tries.map(({ turn, value, kept, note, reason }) =>
     cells("td", [`${turn}`, show(value), kept ? "kept" : "undone", [note, reason && element("small", {}, reason)]]),
   );
@@ -45,9 +50,11 @@ function plot({ baseline, target, tries }) {
   const values = [baseline, target, ...tries.map((it) => it.value)].filter((value) => value != null);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const x = (place) => BOX.left + 12 + ((BOX.right - BOX.left - 24) * place) / tries.length;
-  const y = (value) => BOX.bottom - 14 - (BOX.bottom - BOX.top - 14) * (high > low ? (value - low) / (high - low) : 0.5);
+  const y = (value) =>
+    BOX.bottom - 14 - (BOX.bottom - BOX.top - 14) * (high > low ? (value - low) / (high - low) : 0.5);
 
-  const level = (value, kind) => shape("line", { class: kind, x1: BOX.left, x2: BOX.right, y1: y(value), y2: y(value) });
+  const level = (value, kind) =>
+    shape("line", { class: kind, x1: BOX.left, x2: BOX.right, y1: y(value), y2: y(value) });
   const label = (text, atX, atY, anchor) => shape("text", { x: atX, y: atY, "text-anchor": anchor }, text);
   const steps = tries.map((it, place) => `H${x(place + 1)}${it.kept && it.value != null ? `V${y(it.value)}` : ""}`);
   const marks = [{ turn: 0, value: baseline, kept: true }, ...tries].map(({ turn, value, kept }, place) => {
@@ -61,14 +68,23 @@ function plot({ baseline, target, tries }) {
   });
   // As many digits as it takes to tell the ends of the axis apart.
   const digits = 2 + Math.ceil(Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low) || 1));
-  const rough = (value) => value.toLocaleString("en", { maximumSignificantDigits: clamp(digits, 3, 6), notation: "compact" });
+  const rough = (value) =>
+    value.toLocaleString("en", { maximumSignificantDigits: clamp(digits, 3, 6), notation: "compact" });
   const drawing = shape(
     "svg",
     { viewBox: `0 0 ${BOX.width} ${BOX.height}`, role: "img", "aria-label": "The value at each try" },
-    [...new Set([low, (low + high) / 2, high])].map((it) => [level(it, "grid"), label(rough(it), BOX.left - 8, y(it) + 4, "end")]),
+    [...new Set([low, (low + high) / 2, high])].map((it) => [
+      level(it, "grid"),
+      label(rough(it), BOX.left - 8, y(it) + 4, "end"),
+    ]),
     target != null && [level(target, "target"), label(`target ${show(target)}`, BOX.left + 4, y(target) - 6, "start")],
     shape("path", { class: "best", d: `M${x(0)},${y(baseline)}${steps.join("")}` }),
     marks,
   );
-  return element("figure", { class: "plot" }, drawing, element("figcaption", {}, "By turn: ● kept, ○ undone, × no value"));
+  return element(
+    "figure",
+    { class: "plot" },
+    drawing,
+    element("figcaption", {}, "By turn: ● kept, ○ undone, × no value"),
+  );
 }

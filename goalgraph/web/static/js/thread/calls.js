@@ -14,7 +14,11 @@ export function callRenderer(feed) {
     const gist = given.command ?? given.pattern ?? given.path ?? given.query ?? given.url ?? "";
     const summary = [element("b", {}, tool), " ", element("span", {}, visible(String(gist).slice(0, GIST_CHARS)))];
     const content = () => [output(listed(given)), results.has(id) && resultText(results.get(id))];
-    const node = element("div", { class: "entry call pending" }, element("div", {}, fold({ class: "step" }, summary, content)));
+    const node = element(
+      "div",
+      { class: "entry call pending" },
+      element("div", {}, fold({ class: "step" }, summary, content)),
+    );
     nodes.set(id, node);
     if (results.has(id)) complete(node, results.get(id));
     return node;

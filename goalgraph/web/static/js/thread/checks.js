@@ -24,7 +24,15 @@ export function checkRenderer(feed) {
   return ({ text, at, seq }) => {
     const command = text.replace(/^checking: /, "");
     const [word, detail] = [element("em"), element("div")];
-    const line = element("p", { class: "step" }, element("b", {}, "check"), " ", element("span", {}, command), " ", word);
+    const line = element(
+      "p",
+      { class: "step" },
+      element("b", {}, "check"),
+      " ",
+      element("span", {}, command),
+      " ",
+      word,
+    );
     const node = element("div", { class: "entry check_run" }, element("div", {}, line, detail), time(at));
     if (seq > (latest.get(command)?.seq ?? 0)) latest.set(command, { at, seq, node, word, detail });
     queueMicrotask(showOutcomes);

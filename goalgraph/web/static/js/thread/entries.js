@@ -15,14 +15,37 @@ export function entryRenderer(feed) {
   const openDetails = (goal) => go({ thread: feed.api.query.thread, view: "details", goal });
   const kinds = {
     user: (entry) => [row(entry, element("p", { class: "bubble" }, entry.text.trim()))],
-    assistant: (entry) => [entry.text.trim() && row(entry, markdown(entry.markdown)), ...(entry.calls ?? []).map(calls.call)],
+    assistant: (entry) => [
+      entry.text.trim() && row(entry, markdown(entry.markdown)),
+      ...(entry.calls ?? []).map(calls.call),
+    ],
     result: calls.result,
     check_run: (entry) => [checkRun(entry)],
     judge_look: (entry) => [row(entry, step("judge", entry.text.replace(/^judge: /, "")))],
-    continuation: (entry) => [row(entry, fold({ class: "aside" }, "The runtime to the worker", () => output(entry.text)))],
-    spec: (entry) => [row(entry, fold({ class: "boxed", open: true }, "Spec", () => markdown(entry.markdown)))],
-    ended: (entry) => [row(entry, button(entry.text, () => openDetails(entry.goal_id), { class: "card" }))],
-    question: (entry) => [row(entry, fold({ class: "aside" }, `Asked: ${entry.text.split("\n")[0]}`, () => output(entry.text)))],
+    continuation: (entry) => [
+      row(
+        entry,
+        fold({ class: "aside" }, "The runtime to the worker", () => output(entry.text)),
+      ),
+    ],
+    spec: (entry) => [
+      row(
+        entry,
+        fold({ class: "boxed", open: true }, "Spec", () => markdown(entry.markdown)),
+      ),
+    ],
+    ended: (entry) => [
+      row(
+        entry,
+        button(entry.text, () => openDetails(entry.goal_id), { class: "card" }),
+      ),
+    ],
+    question: (entry) => [
+      row(
+        entry,
+        fold({ class: "aside" }, `Asked: ${entry.text.split("\n")[0]}`, () => output(entry.text)),
+      ),
+    ],
   };
   return (entry) => (kinds[entry.kind] ?? note)(entry).filter(Boolean);
 }
@@ -42,6 +65,8 @@ const step = (name, gist) => element("p", { class: "step" }, element("b", {}, na
 function note(entry) {
   const label = LABELS[entry.kind] && element("b", {}, `${LABELS[entry.kind]} `);
   const text = entry.text.trim();
-  const content = entry.markdown ? markdown(entry.markdown, "note") : element("p", { class: "note" }, label, withCode(text));
+  const content = entry.markdown
+    ? markdown(entry.markdown, "note")
+    : element("p", { class: "note" }, label, withCode(text));
   return [text && row(entry, content)];
 }

@@ -23,7 +23,11 @@ export function showThread(root, api) {
   const title = element("h2", { id: "title" });
   const place = element("p", { id: "place", class: "quiet" });
   const tabs = element("nav", { id: "tabs", "aria-label": "Views" });
-  const remove = button("Delete", () => askToDelete(feed), { class: "plain", "aria-label": "Delete thread", hidden: true });
+  const remove = button("Delete", () => askToDelete(feed), {
+    class: "plain",
+    "aria-label": "Delete thread",
+    hidden: true,
+  });
   const review = element("div", { id: "review", tabindex: 0, hidden: true });
   fill(root, element("header", {}, element("div", {}, title, place), remove, tabs), conversation.node, review);
 
@@ -80,7 +84,11 @@ export function showThread(root, api) {
 
 function tabLinks(route, view, goal, question) {
   const link = (name, ...label) =>
-    element("a", { href: linkTo({ ...route, view: name, turn: null }), "aria-current": name === view && "page" }, label);
+    element(
+      "a",
+      { href: linkTo({ ...route, view: name, turn: null }), "aria-current": name === view && "page" },
+      label,
+    );
   const mark = question && element("span", { class: "dot waiting_user", role: "img", "aria-label": "waiting for you" });
   return [link("", "Conversation", mark), goal && Object.entries(VIEWS).map(([name, { title }]) => link(name, title))];
 }

@@ -10,7 +10,13 @@ const NOTICING_MS = 600;
 const IN_WORDS = ["judge", "worker", "review"];
 
 export function questionPanel(answer) {
-  const node = element("section", { id: "question", "aria-label": "Question", "aria-live": "polite", tabindex: -1, hidden: true });
+  const node = element("section", {
+    id: "question",
+    "aria-label": "Question",
+    "aria-live": "polite",
+    tabindex: -1,
+    hidden: true,
+  });
   let shownId = null;
   let seenId = "";
   let noticing;

@@ -43,5 +43,11 @@ export function statusStrip(feed, alert) {
     setText(usage, words ? ` · ${words.usage}` : "");
     redraw(quick, actionsFor(state), (labels) => labels.map(actionButton));
   });
-  return element("div", { id: "strip" }, chip, element("p", { id: "standing", class: "quiet" }, standing, usage), quick);
+  return element(
+    "div",
+    { id: "strip" },
+    chip,
+    element("p", { id: "standing", class: "quiet" }, standing, usage),
+    quick,
+  );
 }

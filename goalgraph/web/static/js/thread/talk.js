@@ -21,10 +21,20 @@ export function talk(feed) {
   const strip = statusStrip(feed, alert);
   feed.on("state", ({ question, running }) => {
     panel.show(question);
-    box.input.placeholder = question ? "Or type your own answer…" : running ? "Correct or guide the worker…" : box.prompt;
+    box.input.placeholder = question
+      ? "Or type your own answer…"
+      : running
+        ? "Correct or guide the worker…"
+        : box.prompt;
   });
 
-  const footer = element("footer", { class: "column" }, alert, strip, element("div", { id: "dock" }, panel.node, box.node));
+  const footer = element(
+    "footer",
+    { class: "column" },
+    alert,
+    strip,
+    element("div", { id: "dock" }, panel.node, box.node),
+  );
   return {
     node: element("div", { id: "talk" }, log.node, footer),
     /** The input stays, so that nothing typed is lost. */
