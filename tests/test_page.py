@@ -8,8 +8,11 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from goalgraph.models.endpoints import endpoint_for
 from goalgraph.rules.goal import new_goal
 from goalgraph.rules.limits import NO_LIMITS
+from goalgraph.settings import Settings, parsed
+from goalgraph.web.keys import variable_for
 from goalgraph.web.markdown import markdown
 from goalgraph.web.patches import split_patch
 from tests.conftest import eventually, git, make_repository, put
@@ -85,3 +88,24 @@ def test_a_patch_is_split_into_files_whatever_their_names(tmp_path):
         "picture": ("added", 0, 0),
         "é\ttab": ("added", 0, 0),
     }
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        ("gpt-6.2-sol", {}),
+        ("claude-sonnet-5-6", {}),
+        ("anthropic:other", {"base_url": "http://127.0.0.1:1/v1"}),
+        ("claude-by-proxy", {"base_url": "http://127.0.0.1:1/v1"}),
+        ("openrouter:a/b", {}),
+        ("mine", {"base_url": "https://mine.openai.azure.com/openai/v1"}),
+        ("mine", {"models": {"mine": {"base_url": "http://127.0.0.1:1/v1", "api_key_env": "MINE"}}}),
+    ],
+)
+@pytest.mark.parametrize("others_are_set", [False, True])
+def test_a_typed_key_goes_where_its_model_looks_for_one(model, settings, others_are_set, monkeypatch):
+    for provider in ("OPENAI", "ANTHROPIC", "OPENROUTER") * others_are_set:
+        monkeypatch.setenv(f"{provider}_API_KEY", "another")
+    settings = Settings(**parsed(settings))
+    monkeypatch.setenv(variable_for(model, settings), "typed")
+    assert endpoint_for(model, settings).key == "typed"

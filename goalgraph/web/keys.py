@@ -46,7 +46,7 @@ def try_model(service: Service, model: str | None, key: str) -> None:
 def _try_with_key(service: Service, model: str | None, key: str) -> None:
     if not re.fullmatch(r"[!-~]+", key):
         raise FieldRefused("key", "A key has no spaces, and only ASCII characters. Copy it again.")
-    variable = _variable_for(model or _default_model(service.settings), service.settings)
+    variable = variable_for(model or _default_model(service.settings), service.settings)
     if variable in service.settings.pass_env:
         raise FieldRefused("key", f"pass_env gives {variable} to commands, so a key for it is not taken here.")
     with _trying:
@@ -72,7 +72,8 @@ def _default_model(settings: Settings) -> str:
         raise FieldRefused("model", "Name the model that this key is for.") from None
 
 
-def _variable_for(model: str, settings: Settings) -> str:
+def variable_for(model: str, settings: Settings) -> str:
+    """The one that this model's key is read from."""
     table = (settings.models or {}).get(model, {})
     if "api_key_env" in table:
         return table["api_key_env"]
@@ -88,7 +89,7 @@ def _variable_for(model: str, settings: Settings) -> str:
         return _INTEGRATIONS[endpoint.integration]
     if table.get("model", model).startswith("openrouter:"):
         return "OPENROUTER_API_KEY"
-    if ".azure." in endpoint.host:
+    if ".azure." in endpoint.host and endpoint.api == "responses":
         return "AZURE_OPENAI_API_KEY"
     is_anthropic = endpoint.api == "messages" and endpoint.url != settings.base_url
     is_anthropic = is_anthropic or table.get("model", model).startswith("anthropic:")

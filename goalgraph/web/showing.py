@@ -48,6 +48,7 @@ def _row(journal: Journal, view: View, running: bool) -> Json:
         "title": one_line(goal["text"][:500], 200) if goal else _first_words(journal),
         "folder": journal.origin,
         "status": goal and goal["status"],
+        "cause": goal and goal["stop_cause"],
         "standing": "waiting for you" if question else _standing(goal) if goal else "no goal",
         "progress": f"{done + waived}/{total}" if total else "",
         "running": running,

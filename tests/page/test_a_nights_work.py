@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from goalgraph.service import Service
-from tests.conftest import make_repository, put
+from tests.conftest import eventually, make_repository, put
 from tests.scripted import bash, say
 
 TRIES = [("12", "A worse idea."), ("none", "A broken one."), ("4", "A better one.")]
@@ -24,6 +24,7 @@ def test_a_number_is_improved_in_a_worktree_and_applied(site, server, workspace)
     a_command_that_measures_nothing_keeps_the_form(tab)
     tab.page.get_by_role("button", name="Goal achieved").click()
     the_tries_are_plotted(tab)
+    eventually(lambda: not Service({}).threads()[0][0].is_running())
     applying_has_a_preview_and_an_undo(tab, workspace / "size")
 
 

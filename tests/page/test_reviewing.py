@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.conftest import make_repository, put
+from tests.conftest import eventually, make_repository, put
 from tests.scripted import bash, forever, met, say, unmet, write
 
 FILES = {"guarded": "1\n", "tests/test_a.py": "def test_a():\n    assert 1\n", "notes": "one\ntwo\n"}
@@ -32,6 +32,7 @@ def test_steering_and_reviewing(site, server, thread, workspace):
     expect(tab("#details-title")).to_have_text("Goal: achieved")
     assert server.requests["worker"][-1].model == "other"
 
+    eventually(lambda: not thread.journal.is_running())
     the_diff_is_shown_by_turn(tab)
     the_report_is_read_copied_and_downloaded(tab)
     a_rollback_has_a_preview_and_an_undo(tab, workspace)
@@ -40,6 +41,7 @@ def test_steering_and_reviewing(site, server, thread, workspace):
     tab.shows("#conversation", "The proof still holds")
 
     server.script(judge=forever(unmet()))
+    a_stale_view_cannot_act_on_the_next_goal(tab, thread)
     what_cannot_be_undone_asks_first(tab, goal)
 
 
@@ -136,11 +138,25 @@ def a_rollback_has_a_preview_and_an_undo(tab, workspace):
     assert (workspace / "done").exists()
 
 
-def what_cannot_be_undone_asks_first(tab, goal):
-    tab.send("/goal Another one")
-    expect(tab.button("Resume")).to_be_visible()
+def a_stale_view_cannot_act_on_the_next_goal(tab, thread):
     tab.follow("Details")
-    tab.shows("#details", "Other goals of this thread")
+    expect(tab.button("Verify")).to_be_visible()
+    tab.set_hidden(True)
+    eventually(lambda: not thread.journal.is_running())
+    thread.run("Another one", checks=["false"], max_turns=1)
+    tab.press("Verify")
+    tab.shows("#details-error", "replaced by another")
+    tab.set_hidden(False)
+    tab.shows("#details", "Another one", "Other goals of this thread")
+
+
+def what_cannot_be_undone_asks_first(tab, goal):
+    tab.follow("Conversation")
+    tab.send("/goal set the budget to 10")
+    tab.shows("dialog[open]", "Replace the open goal?")
+    tab.confirm("Cancel")
+    expect(tab.field("Message")).to_have_value("/goal set the budget to 10")
+    tab.follow("Details")
     tab.press("Clear")
     tab.page.keyboard.press("Enter")
     expect(tab.dialog).to_have_count(0)

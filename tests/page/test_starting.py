@@ -24,11 +24,13 @@ def test_the_form(site, server, workspace, tmp_path):
 
     it_opens_by_keyboard_with_the_rare_fields_folded(tab)
     a_glob_that_matches_nothing_is_shown_before_the_start(tab)
+    tab.fill({"Max cost": "$5"})
     for label, wrong, cause, right in [
         ("Folder", "missing", "missing does not exist", ""),
         ("Max turns", "many", "max_turns must be", "9"),
         ("API key", "", "Incorrect API key", RIGHT_KEY),
         ("Model", "unheard-of", "unheard-of", "scripted"),
+        ("Price", "", "max_cost cannot be enforced", "1,2"),
     ]:
         a_mistake_is_named_at_its_field(tab, label, wrong, cause)
         tab.field(label).fill(right)

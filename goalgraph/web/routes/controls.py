@@ -19,6 +19,8 @@ from goalgraph.web.showing import Json
 class Command(Body):
     verb: str
     text: str = ""
+    item: str | None = None
+    """The wording of the item that `text` numbers, as the page showed it."""
 
 
 class Budget(Body):
@@ -46,6 +48,9 @@ class Controls(Subject):
         if command.verb not in CONTROLS:
             raise Refused(f"Unknown command {command.verb!r}. The commands are {', '.join(CONTROLS)}.")
         journal, order = self.journal_of_latest_goal(request), Order(command.verb, command.text)
+        numbered = {str(number): it["text"] for number, it in enumerate(self.service.goal_of(journal)["checklist"], 1)}
+        if command.item is not None and numbered.get(command.text) != command.item:
+            raise Refused("Nothing was changed: the checklist is no longer as it was shown.")
         if commands.starts_work(order):
             commands.refuse_if_impossible(order, journal.view().goal)
             service = self.service.with_threads_own_settings()

@@ -8,17 +8,25 @@ from starlette.routing import BaseRoute, Route
 
 from goalgraph.rules import commands
 from goalgraph.rules.errors import Refused
+from goalgraph.rules.goal import is_open
 from goalgraph.store.transcript import new_id
 from goalgraph.web.reading import Body, Subject, number, post
 from goalgraph.web.showing import Json, show_entry, show_state
 
 _PAGE_ENTRIES = 150
+_CANNOT_BE_UNDONE = {
+    "set": {"title": "Replace the open goal?", "action": "Replace goal"},
+    "clear": {"title": "Clear this goal?", "action": "Clear goal"},
+    "waive": {"title": "Waive this?", "action": "Waive"},
+}
 
 
 class Message(Body):
     text: str
     question_id: str | None = None
     """The question that the page showed; blank if it showed none."""
+    ask_first: bool = False
+    """If it is a command that cannot be undone, do nothing, and answer with the question to put to the user."""
 
 
 class Conversation(Subject):
@@ -45,8 +53,11 @@ class Conversation(Subject):
             self.runs.start(partial(self.service.send, thread_id, message.text))
             return {"id": thread_id}
         journal, service = self.journal(request), self.service.with_threads_own_settings()
-        is_a_command = commands.parse(message.text, journal.view().goal).verb != "say"
-        question_id = None if is_a_command else message.question_id
+        goal = journal.view().goal
+        verb = commands.parse(message.text, goal).verb
+        if message.ask_first and is_open(goal) and verb in _CANNOT_BE_UNDONE:
+            return {"ask": _CANNOT_BE_UNDONE[verb]}
+        question_id = message.question_id if verb == "say" else None
         self.runs.start(
             partial(service.send, journal.thread_id, message.text, question_id=question_id, must_exist=True)
         )

@@ -14,15 +14,21 @@ from starlette.routing import BaseRoute, Route
 
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import checked_text, is_open
+from goalgraph.rules.limits import LIMITS
 from goalgraph.runtime.options import checked_workspace
 from goalgraph.service import Service
+from goalgraph.settings import parsed
 from goalgraph.settings.parsers import parse_path
+from goalgraph.store.journal import Journal
 from goalgraph.store.transcript import new_id
 from goalgraph.web.keys import try_model
 from goalgraph.web.reading import Body, FieldRefused, Subject, blaming, post, read_limits
 from goalgraph.web.showing import Json, show_threads
 
 _PREPARING_SECONDS = 10
+_RECENT_FOLDERS = 10
+_FIELDS_BY_WORDS = {"cannot be measured": "measure", "Set `price`": "price", "worktree": "worktree"}
+"""Where the form should lead after a run's own refusal, since these fields are folded away."""
 _PATH = re.compile(r"(?:\\.|\[[^\]\n]*\]|[^,\n])+")
 """A comma or a line's end parts paths, unless it has a backslash before it or stands in brackets."""
 
@@ -45,6 +51,7 @@ class Start(Protection):
     model: str = ""
     judge_model: str = ""
     key: str = ""
+    price: str = ""
     permissions: str = ""
     worktree: bool | None = None
     setup: str = ""
@@ -64,11 +71,13 @@ class Starting(Subject):
         return JSONResponse({"threads": show_threads(self.service), "workspace": self._default_folder()})
 
     def defaults(self, _: Request) -> Response:
-        """What a field of the form stands for while it is blank."""
+        """What a field of the form stands for while it is blank, and the values that it offers."""
         settings = self.service.settings
-        names = ("model", "permissions", "worktree", "max_turns", "max_tokens", "max_cost", "max_time")
+        names = ("model", "worktree", *LIMITS)
         values = {name: getattr(settings, name) for name in names}
-        return JSONResponse(values | {"workspace": self._default_folder(), "models": list(settings.models or {})})
+        folders = list(dict.fromkeys(journal.origin for journal in Journal.select(self.service.database)))
+        offers = {"model": list(settings.models or {}), "workspace": folders[:_RECENT_FOLDERS]}
+        return JSONResponse(values | {"workspace": self._default_folder(), "offers": offers})
 
     def unmatched(self, _: Request, form: Protection) -> list[str]:
         folder = self._folder(form)
@@ -87,10 +96,13 @@ class Starting(Subject):
         try:
             run = self.runs.start(partial(service.run, thread_id, given))
             _wait_until_prepared(run, service, thread_id)
-        except Refused:
+        except Refused as refusal:
             if refused := service.lookup(thread_id):
                 with suppress(Refused):
                     service.delete(refused)
+            for words, field in _FIELDS_BY_WORDS.items():
+                if words in str(refusal):
+                    raise FieldRefused(field, str(refusal)) from None
             raise
         return {"id": thread_id}
 
@@ -134,6 +146,9 @@ def _settings(form: Start) -> Json:
     """Those that the form sets. The server's own hold for the rest."""
     texts = form.model_dump(include={"model", "judge_model", "permissions", "setup"})
     settings: Json = {name: text for name, text in texts.items() if text.strip()}
+    if form.price.strip():
+        with blaming("price"):
+            settings |= parsed({"price": form.price})
     if form.worktree is not None:
         settings["worktree"] = form.worktree
     if copied := _paths(form.copied):

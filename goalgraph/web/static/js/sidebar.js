@@ -78,8 +78,8 @@ function section(title, threads, openThread) {
   ];
 }
 
-function row({ id, title, folder, status, standing, progress, running, question }, openThread) {
-  const mood = question ? "waiting_user" : running ? "running" : status;
+function row({ id, title, folder, status, cause, standing, progress, running, question }, openThread) {
+  const mood = question ? "waiting_user" : running ? "running" : cause ? "error" : status;
   const facts = [standing, progress, lastPart(folder)].filter(Boolean).join(" · ");
   const link = element(
     "a",

@@ -7,7 +7,7 @@ import { go } from "./lib/route.js";
 
 const DRAFT = "/new goal";
 const LISTS = ["checks", "criteria", "protect", "hidden_checks", "hide", "copied"];
-const TEXTS = ["objective", "workspace", "model", "judge_model", "key", "permissions", "setup", "target"];
+const TEXTS = ["objective", "workspace", "model", "judge_model", "key", "price", "permissions", "setup", "target"];
 const TYPING_MS = 300;
 
 /** Returns the function that opens it. */
@@ -21,7 +21,7 @@ export function startForm(api) {
 
 function build(api, forget) {
   const warning = element("p", { id: "unmatched", class: "warning", role: "status", hidden: true });
-  const models = element("datalist", { id: "models" });
+  const offers = element("div", { hidden: true });
   let warnedOf = "";
 
   async function warn(fields) {
@@ -53,7 +53,7 @@ function build(api, forget) {
     go({ thread: id });
   }
 
-  const parts = formDialog({ id: "start", title: "New goal", body: [body(warning), models], action: "Start", submit });
+  const parts = formDialog({ id: "start", title: "New goal", body: [body(warning), offers], action: "Start", submit });
   const fields = parts.form.elements;
   let typing;
   parts.form.oninput = ({ target }) => {
@@ -66,7 +66,7 @@ function build(api, forget) {
   };
   restore(fields, JSON.parse(draftOf(DRAFT) || "{}"));
   api.get("defaults").then(
-    (defaults) => showDefaults(fields, models, defaults),
+    (defaults) => showDefaults(fields, offers, defaults),
     () => {},
   );
   return parts;
@@ -89,7 +89,10 @@ function body(warning) {
     field("Checks", "checks", { ...lines, hint: "commands that must exit 0, one a line" }),
     field("Protect", "protect", { ...lines, hint: "paths that must not change, with commas or one a line" }),
     warning,
-    columns(field("Folder", "workspace", mono), field("Model", "model", { ...mono, list: "models" })),
+    columns(
+      field("Folder", "workspace", { ...mono, list: "offers-workspace" }),
+      field("Model", "model", { ...mono, list: "offers-model" }),
+    ),
     limitFields(),
     more(
       "More proof",
@@ -114,10 +117,11 @@ function body(warning) {
       ),
     ),
     more(
-      "Key, judge and approvals",
+      "Key, price, judge and approvals",
       keyField(),
+      field("Price", "price", { hint: "`IN,OUT` in dollars per million tokens, for a model without a list price" }),
       columns(
-        field("Judged by", "judge_model", { ...mono, list: "models", hint: "if not the worker's model" }),
+        field("Judged by", "judge_model", { ...mono, list: "offers-model", hint: "if not the worker's model" }),
         field("Tool calls", "permissions", { choices: permissions }),
       ),
     ),
@@ -155,14 +159,17 @@ function restore(fields, draft) {
 }
 
 /** What a blank field stands for is said in its hint. */
-function showDefaults(fields, models, defaults) {
+function showDefaults(fields, offers, defaults) {
   for (const name of ["workspace", "model", ...LIMIT_NAMES]) {
     const hint = document.getElementById(fields[name].getAttribute("aria-describedby"));
     if (defaults[name]) hint.textContent = hint.title = `if blank: ${defaults[name]}`;
   }
   fields.worktree.checked ||= defaults.worktree;
-  fill(
-    models,
-    defaults.models.map((value) => element("option", { value })),
-  );
+  const list = ([name, values]) =>
+    element(
+      "datalist",
+      { id: `offers-${name}` },
+      values.map((value) => element("option", { value })),
+    );
+  fill(offers, Object.entries(defaults.offers).map(list));
 }

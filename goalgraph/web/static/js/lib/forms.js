@@ -80,7 +80,10 @@ export function limitFields(values = {}) {
 }
 
 export const keyField = () =>
-  field("API key", "key", { type: "password", hint: "only if the server lacks it; held in its memory, never stored" });
+  field("API key", "key", {
+    type: "password",
+    hint: "if the server's is missing or wrong; held in memory, never stored",
+  });
 
 /** One submission at a time. A refusal keeps all that was typed, and leads to the field that it is about. */
 export function onSubmit(form, alert, work) {
@@ -130,6 +133,14 @@ export function ask(signal, description) {
   const parts = formDialog(description);
   parts.dialog.onclose = () => parts.dialog.remove();
   signal.addEventListener("abort", () => parts.dialog.close());
-  parts.dialog.showModal();
+  if (!signal.aborted) parts.dialog.showModal();
   return parts;
+}
+
+/** Whether the user agrees to something that cannot be undone. */
+export function confirmed(signal, description) {
+  return new Promise((resolve) => {
+    const { dialog } = ask(signal, { ...description, isDangerous: true, submit: () => resolve(true) });
+    dialog.addEventListener("close", () => resolve(false));
+  });
 }

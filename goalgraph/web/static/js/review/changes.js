@@ -113,7 +113,7 @@ function fileView(file, open) {
   const notes = [...file.marks.map((mark) => mark.why), ...file.notes];
   const content = () => [
     notes.map((note) => paragraph(note, "remark")),
-    file.hunks ? hunksView(file.hunks) : paragraph("No lines to show.", "remark"),
+    file.hunks ? hunksView(file.hunks) : !notes.length && paragraph("An empty file.", "remark"),
   ];
   return fold({ class: "file", open }, summary, content);
 }

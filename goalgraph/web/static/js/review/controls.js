@@ -156,13 +156,13 @@ function askToClear(api) {
 
 /** `target` is an item's number or a path. */
 export function askToWaive(api, target, words) {
-  const loss =
-    typeof target === "number" ? "The goal can then be achieved without it." : "It may then be changed in any way.";
+  const isItem = typeof target === "number";
+  const loss = isItem ? "The goal can then be achieved without it." : "It may then be changed in any way.";
   ask(api.signal, {
     title: "Waive this?",
     body: [paragraph(withCode(words), "text"), paragraph(`${loss} This cannot be taken back.`, "quiet")],
     action: "Waive",
     isDangerous: true,
-    submit: () => order(api, "waive", String(target)),
+    submit: () => api.post("command", { verb: "waive", text: String(target), item: isItem ? words : null }),
   });
 }

@@ -51,7 +51,11 @@ function titled(title, content) {
 
 function summaryOf(goal) {
   return [
-    element("h2", { id: "details-title", class: goal.status }, `Goal: ${goal.words.standing}`),
+    element(
+      "h2",
+      { id: "details-title", class: goal.stop_cause ? "error" : goal.status },
+      `Goal: ${goal.words.standing}`,
+    ),
     paragraph(goal.text, "goal-text text"),
     paragraph(goal.stop_reason && withCode(goal.stop_reason), "quiet text"),
     paragraph(goal.last_reason && withCode(`Last judgment: ${goal.last_reason}`), "quiet text"),

@@ -18,7 +18,7 @@ export function composer(thread, alert, send) {
   onSubmit(node, alert, async () => {
     const text = input.value;
     if (!text.trim()) return;
-    await send(text);
+    if ((await send(text)) === false) return;
     if (input.value.startsWith(text)) input.value = input.value.slice(text.length);
     keepDraft(thread, input.value);
   });

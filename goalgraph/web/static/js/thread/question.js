@@ -2,13 +2,15 @@
 
 import { button, code, element, fill, output, paragraph } from "../lib/dom.js";
 import { hunksView } from "../lib/patch.js";
-import { visible, withCode } from "../lib/words.js";
+import { count, visible, withCode } from "../lib/words.js";
 
 /** A question that appears while the user is clicking or typing takes no answer until it can have been seen. */
 const NOTICING_MS = 600;
+const LONG = { lines: 4, characters: 200 };
 /** The other kinds quote calls, in which every character counts. */
 const IN_WORDS = ["judge", "worker", "review"];
 
+/** `answer(label, id)` says whether the answer was taken. */
 export function questionPanel(answer) {
   const node = element("section", {
     id: "question",
@@ -38,8 +40,7 @@ export function questionPanel(answer) {
       if (event.detail > 1) return;
       node.focus();
       options.disabled = true;
-      const failure = await answer(label, id);
-      options.disabled = !failure;
+      options.disabled = await answer(label, id);
     }
 
     function notice() {
@@ -65,10 +66,13 @@ function questionBody({ kind, heading, preview }) {
 }
 
 function previewOf({ kind, text }) {
-  if (kind === "command") return output(visible(text), "command");
-  if (kind !== "diff") return output(visible(text));
+  const lines = text.split("\n").length;
+  // Its end may be out of sight, and not every system shows a scroll bar.
+  const isLong = lines > LONG.lines || text.length > LONG.characters;
+  const size = isLong && paragraph(`${count(lines, "line")}, ${count(text.length, "character")}:`, "quiet");
+  if (kind !== "diff") return [size, output(visible(text), kind)];
   const hunks = text.replace(/^--- .*\n\+\+\+ .*\n/, "");
-  return element("div", { class: "file" }, hunksView(hunks));
+  return hunks && element("div", { class: "file" }, hunksView(hunks));
 }
 
 function optionButton({ label, description }, place, rule, onclick) {

@@ -18,7 +18,7 @@ function actionsFor({ goal, question, running }) {
   if (running) return question ? [] : ["Stop"];
   if (!goal?.words.open || question) return [];
   if (goal.words.obstacles.resume) return ["Raise the budget"];
-  return goal.status === "error" || goal.stop_cause === "judge_failed" ? ["Change model", "Resume"] : ["Resume"];
+  return ["provider", "judge_failed"].includes(goal.stop_cause) ? ["Change model", "Resume"] : ["Resume"];
 }
 
 export function statusStrip(feed, alert) {

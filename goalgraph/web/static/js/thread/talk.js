@@ -1,7 +1,7 @@
 // The conversation view: the transcript, and under it the chip, the question and the input.
 
-import { element } from "../lib/dom.js";
-import { alertLine, attempt, showAlert } from "../lib/forms.js";
+import { element, paragraph } from "../lib/dom.js";
+import { alertLine, attempt, confirmed, showAlert } from "../lib/forms.js";
 import { composer } from "./composer.js";
 import { questionPanel } from "./question.js";
 import { statusStrip } from "./strip.js";
@@ -11,12 +11,26 @@ export function talk(feed) {
   const alert = alertLine("error");
   const log = transcript(feed, alert);
 
+  /** False if the user thought better of it. */
   async function send(text, questionId) {
-    await feed.api.post("messages", { text, question_id: questionId });
+    const post = (more) => feed.api.post("messages", { text, question_id: questionId, ...more });
+    const { ask: question } = await post({ ask_first: true });
+    if (question) {
+      const body = [paragraph(text.slice(0, 500), "text"), paragraph("This cannot be taken back.", "quiet")];
+      if (!(await confirmed(feed.api.signal, { ...question, body }))) return false;
+      await post();
+    }
     log.toBottom();
+    return true;
   }
 
-  const panel = questionPanel((label, id) => attempt(alert, () => send(label, id)));
+  async function choose(label, id) {
+    let isSent = false;
+    await attempt(alert, async () => (isSent = await send(label, id)));
+    return isSent;
+  }
+
+  const panel = questionPanel(choose);
   const box = composer(feed.api.query.thread, alert, (text) => send(text, panel.seenId()));
   const strip = statusStrip(feed, alert);
   feed.on("state", ({ question, running }) => {
