@@ -70,7 +70,9 @@ def test_a_goal_is_applied_checked_again_and_taken_back(cli, server, repository)
     edit(repository / "app.txt", "5", "five")
     cli("apply", "--undo")
     assert (repository / "app.txt").read_text() == LINES.replace("5", "five").replace("9", "nine")
-    assert "no commit holds the goal's changes to prod.tfvars" in remove(Service({}).find("t"))
+    journal = Service({}).find("t")
+    assert "No commit holds the goal's changes to prod.tfvars" in remove(journal)
+    assert Path(f"{journal.workspace}-saved/prod.tfvars").read_text() == "new\n"
 
 
 def test_every_kind_of_change_is_applied_and_undone_exactly(repository, settings):
@@ -140,7 +142,8 @@ def test_only_proven_work_of_a_thread_at_rest_is_applied_unless_forced(repositor
     with pytest.raises(Refused, match="is running"):
         apply([journal], settings, force=True)
     lease.release()
-    assert apply([journal], settings, force=True).added == ["draft"]
+    moved = repository.rename(repository.with_name("renamed"))
+    assert apply([journal], settings, force=True).added == ["draft"] and (moved / "draft").exists()
 
 
 def test_an_apply_that_fails_or_dies_halfway_loses_nothing(repository, settings, monkeypatch):

@@ -88,7 +88,8 @@ def test_each_turn_is_a_commit_and_the_users_side_is_untouched(thread, server, r
     server.script(
         worker=[
             the_user_goes_on,
-            bash("git branch -f other HEAD"),
+            bash("git -c commit.gpgSign=false cherry-pick --keep-redundant-commits HEAD"),
+            bash("git commit -q --amend --allow-empty -m Again --no-gpg-sign && git branch -f other HEAD"),
             bash("echo three > app.py; git stash"),
             bash(f"cat '{repository}/deploy/.env'; touch '{repository}/new'"),
             say("First."),
@@ -101,12 +102,19 @@ def test_each_turn_is_a_commit_and_the_users_side_is_untouched(thread, server, r
 
     assert (goal["status"], goal["branch"], goal["flagged"]) == ("achieved", "goalgraph/t", [])
     assert state_of(repository) == before
-    labels = ["First", "goalgraph: your uncommitted files", "Mine", "Turn 1: Do the work", "Turn 2: Do the work"]
+    labels = [
+        "First",
+        "goalgraph: your uncommitted files",
+        "Mine",
+        "Again",
+        "Turn 1: Do the work",
+        "Turn 2: Do the work",
+    ]
     assert subjects(repository) == labels
     assert committed(repository) == {".gitignore", "app.py", "notes.txt", "done"}
     assert Path(goal["worktree"], "prepared").read_text() == "once\n"
     assert thread.journal.details["worktree"]["proof"]["commit"] == git(repository, "rev-parse", "goalgraph/t").strip()
-    commit, branch, stash, reach = server.requests["worker"][4].results[-4:]
+    commit, _, branch, stash, reach = server.requests["worker"][5].results[-5:]
     assert "denied" not in commit and "?? .env" in commit
     assert "only your own branch" in branch and "only your own branch" in stash
     assert "user's checkout" in reach and "PASSWORD=" in reach and PASSWORD not in reach
@@ -342,6 +350,7 @@ def test_removal_keeps_whatever_the_user_does_not_have(repository, tmp_path):
     assert [str(it) for it in tmp_path.glob("home-worktrees/*")] == [stranded.workspace]
 
     moved = repository.rename(tmp_path / "moved")
+    os.chdir(tmp_path)
     assert "was kept, since the repository" in remove(stranded)
     stranded = new_worktree("stranded", key=stranded.key, workspace=moved)
     assert not git(stranded.workspace, "status", "--short")

@@ -14,8 +14,8 @@ from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
 from goalgraph.workspace.place import WorkspaceGone
 from goalgraph.worktrees.checkout import read_checkout
-from goalgraph.worktrees.committing import read_anew
 from goalgraph.worktrees.git import Git, alone_in
+from goalgraph.worktrees.locating import catch_up
 
 __all__ = ["Applied", "FailedCheck", "apply", "undo"]
 
@@ -23,7 +23,7 @@ __all__ = ["Applied", "FailedCheck", "apply", "undo"]
 def apply(journals: Sequence[Journal], settings: Settings, *, force: bool = False, dry_run: bool = False) -> Applied:
     """These threads' work in order, all or nothing. Raises Refused; a conflict or a failed check is in the result."""
     journals = _with_earlier_threads(journals)
-    with _holding(journals) as user:
+    with _holding(journals, settings) as user:
         writer = Writer(user, journals)
         cut_short = writer.finish(dry_run=dry_run)
         offers = offers_of(journals, user, force=force)
@@ -49,7 +49,7 @@ def apply(journals: Sequence[Journal], settings: Settings, *, force: bool = Fals
 
 def undo(journals: Sequence[Journal], settings: Settings, *, dry_run: bool = False) -> Applied:
     """Take back the last `apply` of each thread, the last thread first. What has been edited since stays."""
-    with _holding(journals) as user:
+    with _holding(journals, settings) as user:
         writer = Writer(user, journals, is_undo=True)
         cut_short = writer.finish(dry_run=dry_run)
         undone = [journal for journal in reversed(journals) if _worktree_of(journal)["applied"]]
@@ -106,7 +106,7 @@ def _with_earlier_threads(journals: Sequence[Journal]) -> list[Journal]:
 
 
 @contextmanager
-def _holding(journals: Sequence[Journal]) -> Iterator[Git]:
+def _holding(journals: Sequence[Journal], settings: Settings) -> Iterator[Git]:
     """The threads' leases, and the user's checkout against any other `apply`."""
     if not journals:
         raise Refused("There is no thread to apply.")
@@ -115,12 +115,12 @@ def _holding(journals: Sequence[Journal]) -> Iterator[Git]:
             if not (lease := journal.database.take_lease(journal.details["lease"])):
                 raise ThreadBusy(f"Thread {journal.thread_id} is running. Wait for it, or pause it first.")
             held.callback(lease.release)
-            read_anew(journal)
+            catch_up(journal, settings)
             worktree = _worktree_of(journal)
             if worktree["checkout"] != _worktree_of(journals[0])["checkout"]:
                 raise Refused(f"Threads {journals[0].thread_id} and {journal.thread_id} belong to different folders.")
             if not (os.path.isdir(worktree["checkout"]) and os.path.isdir(worktree["checkout_git_dir"])):
-                raise Refused(str(WorkspaceGone(worktree["checkout"])))
+                raise Refused(f"{journal.origin} was moved or deleted. Name its new place with -C FOLDER.")
         held.enter_context(alone_in(f"{worktree['common_dir']}/objects"))
         yield Git.of_the_user(worktree)
 

@@ -20,7 +20,8 @@ from goalgraph.tools.writing import settle_by_looking
 from goalgraph.workspace.git import find_git_dirs
 from goalgraph.workspace.place import identity_of
 from goalgraph.workspace.shell import refuse_unrunnable
-from goalgraph.worktrees.creating import follow_repository, make_worktree
+from goalgraph.worktrees.creating import make_worktree
+from goalgraph.worktrees.locating import follow_repository
 from goalgraph.worktrees.removing import discard_worktree
 
 RESULT_UNKNOWN = "Result unknown: the process was stopped during this call. It may or may not have taken effect."

@@ -8,7 +8,7 @@ from goalgraph.halt import Halt, Halted
 from goalgraph.rules.text import storable
 from goalgraph.runtime.snapshots import Grace
 from goalgraph.runtime.step import Step
-from goalgraph.runtime.worktree import note_products
+from goalgraph.runtime.worktree import look_after_git, note_products
 from goalgraph.tracking.authors import Author, Claim, Label
 from goalgraph.tracking.history import Moment
 from goalgraph.tracking.losses import lost_files
@@ -66,9 +66,7 @@ def _settle(
     history.unwatched_since = (after, refs_after) if after.has_jobs else None
     for loss in losses:
         step.run.tell(loss)
-    if "worktree" in step.run.journal.details and (other_refs := step.run.roles.other_refs):
-        for move in other_refs.moves(halt, goes_on=after.has_jobs):
-            step.run.tell(move)  # not the worker, since it may have been the user
+    look_after_git(step, halt, has_jobs=after.has_jobs)
     return losses
 
 

@@ -24,7 +24,7 @@ from goalgraph.workspace.place import WorkspaceGone, identity_of
 from goalgraph.workspace.sandbox import workers_sandbox
 from goalgraph.workspace.scratch import Scratch, remove
 from goalgraph.workspace.shell import Shell
-from goalgraph.worktrees.access import refuse_if_gone, worktree_sandbox
+from goalgraph.worktrees.access import drop_stale_locks, refuse_if_gone, worktree_sandbox
 from goalgraph.worktrees.other_refs import OtherRefs
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ class Roles:
         self._concealed_for: str | None = None
         self.other_refs: OtherRefs | None = None
         if worktree:
+            drop_stale_locks(worktree)
             sandbox, self._caches = worktree_sandbox(settings, worktree, key)
             is_granted = is_within(worktree["common_dir"], settings.allow_write)
             is_confined = settings.sandbox and not (is_granted or options.worker or options.tools)

@@ -17,6 +17,7 @@ from goalgraph.workspace.output import Output
 from goalgraph.workspace.place import WorkspaceGone
 from goalgraph.workspace.relocating import relocated_command
 from goalgraph.workspace.shell import Shell
+from goalgraph.worktrees.access import end_finished_picks
 from goalgraph.worktrees.committing import Products, commit_files, never_committed, uncommitted
 from goalgraph.worktrees.environment import warnings_about
 
@@ -75,12 +76,21 @@ def commit_verdict(step: Step, goal: Goal) -> None:
 def note_products(step: Step, before: Moment, after: Moment) -> None:
     """The files that checks have added between these moments, or written again, are no part of the work."""
     worktree = step.run.journal.details.get("worktree")
-    if not worktree or before.manifest is after.manifest:
+    if not worktree or before.manifest is after.manifest or before.has_jobs:  # a job's files are the worker's
         return
     products, ignored = Products(step.run.journal, "checks"), step.run.history.scanner.following.ignored
     changes = [it for it in changes_between(before.manifest, after.manifest) if it.path not in ignored]
     kinds = {_from_the_root(worktree, it.path): it.kind for it in changes}
     products.add(path for path, kind in kinds.items() if kind == "added" or path in products.digests)
+
+
+def look_after_git(step: Step, halt: Halt, *, has_jobs: bool) -> None:
+    """After a command. Only the user is told of a moved ref, since they may have moved it themselves."""
+    worktree = step.run.journal.details.get("worktree")
+    if worktree and step.run.roles.other_refs:
+        end_finished_picks(worktree)
+        for move in step.run.roles.other_refs.moves(halt, goes_on=has_jobs):
+            step.run.tell(move)
 
 
 def _commit(step: Step, goal: Goal, label: str, halt: Halt, body: str = "") -> None:

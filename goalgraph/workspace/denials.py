@@ -37,6 +37,10 @@ _ONLY_THE_BRANCH = (
     "In this worktree git may change only your own branch. Other refs, the stash and the config are the user's. "
     "To set changes aside, commit them, or save `git diff` in $TMPDIR."
 )
+_NO_PACKED_REFS = (
+    "In this worktree git cannot delete a ref. After a rebase, a cherry-pick or a revert that does no harm, "
+    "and is tidied up when your command ends."
+)
 _NO_NETWORK = re.compile(
     r"could(n't| not) (resolve (host|proxy)|connect to server)|failure in name resolution|name or service not known|"
     r"nodename nor servname|unable to resolve host|EAI_AGAIN|ENOTFOUND|UnknownHostException|dns error|"
@@ -185,7 +189,7 @@ def _write_notes(sandbox: Sandbox, hidden: Hidden, paths: list[str]) -> Iterator
             return
         if sandbox.worktree and not is_within(path, sandbox.all_writable):
             if is_within(path, [sandbox.worktree["common_dir"]]):
-                yield _ONLY_THE_BRANCH
+                yield _NO_PACKED_REFS if path.endswith("/packed-refs.lock") else _ONLY_THE_BRANCH
                 return
             if is_within(path, [sandbox.worktree["checkout"]]):
                 yield f"That is the user's checkout, which stays as it is. Work in {sandbox.root}."

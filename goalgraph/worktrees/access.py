@@ -38,6 +38,22 @@ def worktree_sandbox(settings: Settings, worktree: Worktree, key: str) -> tuple[
     return replace(sandbox, variables={**sandbox.variables, **variables}, worktree=worktree), caches
 
 
+def drop_stale_locks(worktree: Worktree) -> None:
+    """At the start of a run: those of a git command that was killed with the last one."""
+    branch = f"{worktree['common_dir']}/refs/heads/{worktree['branch']}"
+    for locked in (f"{worktree['git_dir']}/index", f"{worktree['git_dir']}/HEAD", branch):
+        with suppress(OSError):
+            os.unlink(f"{locked}.lock")
+
+
+def end_finished_picks(worktree: Worktree) -> None:
+    """Git deletes these only under the lock of all refs, which the sandbox denies. Without a message, none is due."""
+    if not os.path.lexists(f"{worktree['git_dir']}/MERGE_MSG"):
+        for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD"):
+            with suppress(OSError):
+                os.unlink(f"{worktree['git_dir']}/{name}")
+
+
 def folders_of_branches(worktree: Worktree) -> list[Path]:
     """Where git keeps goalgraph's branches, and their logs. It replaces a ref by renaming, so a file is not enough."""
     folder = f"refs/heads/{worktree['branch'].partition('/')[0]}"

@@ -60,12 +60,6 @@ def still_left_out(worktree: Worktree) -> list[str]:
     return [path for path, it in digests.items() if it and it != file_digest(f"{worktree['checkout']}/{path}")]
 
 
-def read_anew(journal: Journal) -> None:
-    """After taking its lease, since a run may have committed until then."""
-    for stored in Journal.select(journal.database, "key = ?", journal.key):
-        journal.details = stored.details
-
-
 def uncommitted(journal: Journal, halt: Halt) -> list[str]:
     """The files that the next commit would change."""
     worktree = journal.details["worktree"]

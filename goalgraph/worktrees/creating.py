@@ -11,14 +11,12 @@ from goalgraph.rules.text import storable
 from goalgraph.rules.worktree import Work, Worktree, free_branch, plain_name, proof_of, unapplied
 from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
-from goalgraph.workspace.credentials import is_within
-from goalgraph.workspace.folders import top_of
-from goalgraph.workspace.git import find_git_dirs
 from goalgraph.workspace.secret_files import note_origin
 from goalgraph.worktrees.carrying import carry, carry_submodule, files_to_copy, untracked_parts
 from goalgraph.worktrees.checkout import Checkout, read_checkout
 from goalgraph.worktrees.committing import own_index
-from goalgraph.worktrees.git import Git, alone_in, checked_out_branches, refuse_old_git
+from goalgraph.worktrees.git import Git, alone_in, checked_out_branches
+from goalgraph.worktrees.locating import repository_around
 from goalgraph.worktrees.removing import discard_worktree
 
 _UNCOMMITTED = """goalgraph: your uncommitted files
@@ -30,7 +28,7 @@ def make_worktree(
     journal: Journal, settings: Settings, starts_from: Sequence[str] = (), *, must_copy: bool = False
 ) -> None:
     """Raises Refused, or Conflict, and then leaves nothing behind. With `must_copy`, each of `copy` must match."""
-    user, common_dir = _repository_around(journal.origin, settings)
+    user, common_dir = repository_around(journal.origin, settings)
     earlier = [_proven_work(journal, thread_id, common_dir) for thread_id in starts_from]
     to_copy = files_to_copy(settings.copy, journal.origin, user.work_tree, must_match=must_copy)
     checkout = read_checkout(user, set(to_copy))
@@ -75,39 +73,6 @@ def make_worktree(
     journal.save()
 
 
-def follow_repository(journal: Journal, settings: Settings) -> None:
-    """The user's folder has been renamed, and `journal.origin` is its new place."""
-    worktree = journal.details["worktree"]
-    user, common_dir = _repository_around(journal.origin, settings)
-    if not user.resolve(f"{worktree['start']}^{{commit}}"):
-        raise Refused(f"{journal.origin} is not the repository that has the branch {worktree['branch']}.")
-    worktree["checkout"], worktree["checkout_git_dir"] = user.work_tree, user.git_dir
-    worktree["common_dir"] = common_dir
-    worktree["git_dir"] = f"{common_dir}/worktrees/{os.path.basename(worktree['root'])}"
-    journal.details["git_dirs"] = [worktree["git_dir"]]
-    user.run("worktree", "repair", worktree["root"], accept=(0, 1))
-    note_origin(settings, worktree["folder"], journal.origin)
-
-
-def _repository_around(folder: str, settings: Settings) -> tuple[Git, str]:
-    """The user's checkout, and the repository's common directory."""
-    git_dirs, top = find_git_dirs(folder), top_of(folder)
-    if not git_dirs or is_within(folder, git_dirs):
-        raise Refused(f"worktree needs a git repository, and {folder} is not in one. Run `git init` there first.")
-    refuse_old_git()
-    if is_within(os.path.realpath(settings.worktrees), [top, *git_dirs, settings.home]):
-        raise Refused(
-            f"The folder for worktrees, {settings.worktrees}, lies in the repository or in goalgraph's state. "
-            "Name another with `worktrees`."
-        )
-    user, inner = Git(git_dirs[0], top), os.path.relpath(folder, top)
-    if folder != top and not user.run("ls-files", "--cached", "--others", "--exclude-standard", "--", inner):
-        ignored = user.run("ls-files", "-oi", "--exclude-standard", "--directory", "--", inner)
-        if ignored:
-            raise Refused(f"The repository {top} ignores all of {folder}, so a worktree would have none of its files.")
-    return user, git_dirs[-1]
-
-
 def _proven_work(journal: Journal, thread_id: str, common_dir: str) -> tuple[Journal, Work]:
     namesakes = Journal.select(journal.database, "thread_id = ?", thread_id)
     for other in namesakes:
@@ -147,7 +112,8 @@ def _register(journal: Journal, user: Git, worktree: Worktree) -> None:
 def _check_out(worktree: Worktree, index: Path) -> None:
     """No worker has touched the worktree's git directory yet, so it can be trusted this once."""
     git_dir = Path(worktree["git_dir"])
-    git = Git(str(git_dir), worktree["root"], config=["checkout.workers=0"])
+    workers = max(1, (os.cpu_count() or 1) // 2)  # on busy cores, more are slower than one
+    git = Git(str(git_dir), worktree["root"], config=[f"checkout.workers={workers}"])
     git.run("read-tree", "--reset", "-u", worktree["start"])
     shutil.copy2(git_dir / "index", index)
     (git_dir / "info").mkdir(exist_ok=True)

@@ -13,13 +13,15 @@ from goalgraph.workspace.git import find_git_dirs
 from goalgraph.workspace.scratch import remove
 from goalgraph.workspace.secret_files import note_origin
 from goalgraph.worktrees.access import folders_of_branches, let_go
-from goalgraph.worktrees.committing import commit_files, read_anew, still_left_out
+from goalgraph.worktrees.carrying import carry
+from goalgraph.worktrees.committing import commit_files, still_left_out
 from goalgraph.worktrees.git import Git, alone_in, branch_in, checked_out_branches
+from goalgraph.worktrees.locating import catch_up
 
 
 def remove_worktree(journal: Journal, settings: Settings) -> str:
     """Returns what to tell the user, which is blank for a thread without one. The caller holds the lease."""
-    read_anew(journal)
+    catch_up(journal, settings)
     worktree = journal.details.get("worktree")
     if not worktree:
         return ""
@@ -34,13 +36,12 @@ def remove_worktree(journal: Journal, settings: Settings) -> str:
         commit_files(journal, "goalgraph: what was left in the worktree")
     except StorageError as failure:
         return f"The worktree {root} was kept, since its files could not be committed. {failure}"
-    if unsaved := still_left_out(worktree):
-        return f"The worktree {root} was kept, since no commit holds the goal's changes to {some(unsaved)}."
+    saved = _save_left_out(worktree)
     if _dismantle(worktree, settings):
-        return f"Removed its worktree and the branch {branch}."
+        return f"Removed its worktree and the branch {branch}.{saved}"
     if Git.of_the_user(worktree).resolve(f"refs/heads/{branch}"):
-        return f"Removed its worktree. The branch {branch} was kept, since it is in use or has not been applied."
-    return "Removed its worktree."
+        return f"Removed its worktree. The branch {branch} was kept, since it is in use or has not been applied.{saved}"
+    return f"Removed its worktree.{saved}"
 
 
 def discard_worktree(journal: Journal, settings: Settings) -> None:
@@ -58,6 +59,14 @@ def _sharing(journal: Journal, root: str) -> list[Journal]:
     """A fork works in its original's worktree."""
     others = Journal.select(journal.database, "key != ?", journal.key)
     return [it for it in others if "worktree" in it.details and it.details["worktree"]["root"] == root]
+
+
+def _save_left_out(worktree: Worktree) -> str:
+    """Returns a sentence to add, or nothing."""
+    paths, folder = still_left_out(worktree), f"{worktree['root']}-saved"
+    for path in paths:
+        carry(path, worktree["root"], folder)
+    return f" No commit holds the goal's changes to {some(paths)}, so they are in {folder}." if paths else ""
 
 
 def _dismantle(worktree: Worktree, settings: Settings) -> bool:
