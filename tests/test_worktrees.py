@@ -259,7 +259,9 @@ def test_a_setup_is_tried_again_after_a_failure_and_after_a_kill(cli, server, re
     runner.kill()
     runner.wait()
 
-    assert cli.json("resume")["status"] == "achieved"
+    put(repository, {"forgotten.log": ""})
+    assert cli.json("resume", "--copy", "*.log")["status"] == "achieved"
+    assert Path(goal["worktree"], "forgotten.log").exists()
     assert committed(repository) == {".gitignore", "app.py", "done"}
     assert "cannot move" in cli("run", "More", "--thread", "t", "--no-worktree", code=2).stderr
 

@@ -12,7 +12,6 @@ from goalgraph.rules.errors import Refused, ThreadBusy
 from goalgraph.rules.worktree import Application, Conflict, Work, Worktree
 from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
-from goalgraph.workspace.place import WorkspaceGone
 from goalgraph.worktrees.checkout import read_checkout
 from goalgraph.worktrees.git import Git, alone_in
 from goalgraph.worktrees.locating import catch_up

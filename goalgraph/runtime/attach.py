@@ -5,7 +5,6 @@ import secrets
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from goalgraph.rules.errors import Refused
@@ -20,7 +19,7 @@ from goalgraph.tools.writing import settle_by_looking
 from goalgraph.workspace.git import find_git_dirs
 from goalgraph.workspace.place import identity_of
 from goalgraph.workspace.shell import refuse_unrunnable
-from goalgraph.worktrees.creating import make_worktree
+from goalgraph.worktrees.creating import copy_more, make_worktree
 from goalgraph.worktrees.locating import follow_repository
 from goalgraph.worktrees.removing import discard_worktree
 
@@ -82,12 +81,8 @@ def attach(
             original, folder, symlinks=True, ignore=shutil.ignore_patterns("jobs", "scratch"), dirs_exist_ok=True
         )
         journal.copy_from(known)
-    if "worktree" in details and not details["worktree"]["is_made"]:
-        discard_worktree(journal, settings)
-    elif known and "worktree" in details and workspace != known.origin:
-        follow_repository(journal, settings)
-    if "worktree" not in details and _gets_a_worktree(options, settings, known):
-        _make_worktree(journal, settings, options, folder)
+    if _gets_a_worktree(options, settings, known):
+        _provide_worktree(journal, settings, options, has_moved=bool(known and workspace != known.origin))
     journal.save()
     return journal, settings
 
@@ -117,13 +112,20 @@ def _refuse_misplaced_settings(options: GraphOptions, settings: Settings, known:
         refuse_unrunnable(settings.setup)
 
 
-def _make_worktree(journal: Journal, settings: Settings, options: GraphOptions, folder: Path) -> None:
-    """A thread that cannot have its worktree is not made at all."""
+def _provide_worktree(journal: Journal, settings: Settings, options: GraphOptions, *, has_moved: bool) -> None:
+    worktree, must_copy = journal.details.get("worktree"), "copy" in options.given
+    if worktree and worktree["is_made"] and (journal.goals() or worktree["starts_from"] or not options.starts_from):
+        if has_moved:
+            follow_repository(journal, settings)
+        if must_copy:
+            copy_more(journal, settings)
+        return
+    discard_worktree(journal, settings)  # what a crash has left
     try:
-        make_worktree(journal, settings, options.starts_from, must_copy="copy" in options.given)
-    except BaseException:
+        make_worktree(journal, settings, options.starts_from, must_copy=must_copy)
+    except BaseException:  # a thread that cannot have its worktree is not made at all
         journal.delete()
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(thread_folder(settings, journal.key), ignore_errors=True)
         raise
 
 

@@ -14,7 +14,7 @@ from goalgraph.store.journal import Journal
 from goalgraph.workspace.secret_files import note_origin
 from goalgraph.worktrees.carrying import carry, carry_submodule, files_to_copy, untracked_parts
 from goalgraph.worktrees.checkout import Checkout, read_checkout
-from goalgraph.worktrees.committing import own_index
+from goalgraph.worktrees.committing import is_usable, own_index
 from goalgraph.worktrees.git import Git, alone_in, checked_out_branches
 from goalgraph.worktrees.locating import repository_around
 from goalgraph.worktrees.removing import discard_worktree
@@ -71,6 +71,19 @@ def make_worktree(
         raise
     worktree["is_made"] = True
     journal.save()
+
+
+def copy_more(journal: Journal, settings: Settings) -> None:
+    """Those of the files that `copy` names which a worktree that is in use still lacks."""
+    worktree = journal.details["worktree"]
+    user = Git.of_the_user(worktree)
+    named = files_to_copy(settings.copy, journal.origin, user.work_tree, must_match=True)
+    untracked = untracked_parts(named, user.work_tree, set(user.names("ls-files", "-z")))
+    missing = [path for path in untracked if not os.path.lexists(f"{worktree['root']}/{path}")]
+    worktree["withheld"] += map(storable, missing)
+    journal.save()
+    for path in missing if is_usable(worktree) else ():
+        carry(path, user.work_tree, worktree["root"])
 
 
 def _proven_work(journal: Journal, thread_id: str, common_dir: str) -> tuple[Journal, Work]:
