@@ -1,5 +1,6 @@
 """The settings as the graph's context, which Studio shows as a form."""
 
+import inspect
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -30,13 +31,18 @@ def settings_from(context: Any) -> dict[str, Any]:
     """The settings among a context's fields. Its other fields are the caller's own, and reach their tools."""
     if context is None:
         return {}
-    is_mapping = isinstance(context, Mapping)
-    fields = context if is_mapping else {name: getattr(context, name, None) for name in FIELDS}
+    fields = context if isinstance(context, Mapping) else _attributes_of(context)
     filled = {name: value for name, value in fields.items() if value not in (None, "", [])}  # a form sends blanks
     for name in _OPERATORS_ONLY:
         if isinstance(filled.get(name), str | list | dict | Path):
             raise Refused(f"{name} cannot be set for one run. Set it where the graph is built.")
     return parsed({name: value for name, value in filled.items() if name in _OFFERED or _is_a_typo(name)})
+
+
+def _attributes_of(context: object) -> dict[str, Any]:
+    """A method is no setting, although every pydantic model has one named `copy`."""
+    attributes = {name: getattr(context, name, None) for name in FIELDS}
+    return {name: value for name, value in attributes.items() if not inspect.ismethod(value)}
 
 
 def _is_a_typo(key: object) -> bool:
