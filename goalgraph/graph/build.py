@@ -1,14 +1,17 @@
 """Building the graph."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import Runnable
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import StateGraph
 from langgraph.store.base import BaseStore
 
 from goalgraph.graph.compiled import GoalGraph
 from goalgraph.graph.form import Form
+from goalgraph.graph.state import Input, Output, State
 from goalgraph.graph.wiring import wire
 from goalgraph.runtime.options import GraphOptions
 from goalgraph.store.checkpointer import checkpointer_on
@@ -40,4 +43,10 @@ def compile_graph(
 ) -> GoalGraph:
     if checkpointer is None and not options.served:
         checkpointer = checkpointer_on(open_database(options.settings()))
-    return GoalGraph.around(wire(Form).compile(checkpointer, store=store, name="goalgraph"), options)
+    return GoalGraph.around(_wiring().compile(checkpointer, store=store, name="goalgraph"), options)
+
+
+@cache
+def _wiring() -> StateGraph[State, Any, Input, Output]:
+    """It is the same for every graph, and a server builds one for each request."""
+    return wire(Form)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Protocol
 
 import genai_prices
@@ -62,6 +63,7 @@ class ListPrice:
         return Rates(dearest / prompt, (self.cost(Receipt(prompt, output_tokens=1000)) - plain) / 1000)
 
 
+@lru_cache
 def list_price(name: str, host: str) -> ListPrice | None:
     """`host` is a URL, or LangChain's name for a provider."""
     providers = get_snapshot().providers
@@ -79,6 +81,7 @@ def list_price(name: str, host: str) -> ListPrice | None:
     return None
 
 
+@lru_cache
 def listed_window(name: str, host: str) -> int | None:
     """On this host if the table knows that, else as the model's maker serves it."""
     if (price := list_price(name, host)) and price.window:

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -142,12 +142,9 @@ class Tool:
     def schema(self) -> ToolSchema:
         if self.own_schema:
             return self.own_schema
-        schema = self._model.model_json_schema()
-        parameters = _compact(schema, schema.get("$defs", {}))
-        parameters.pop("description", None)
         return {
             "type": "function",
-            "function": {"name": self.name, "description": self.description, "parameters": parameters},
+            "function": {"name": self.name, "description": self.description, "parameters": _parameters(self._model)},
         }
 
     def parse(self, arguments: Mapping[str, Any]) -> BaseModel:
@@ -208,6 +205,15 @@ def find_tool(call: Call, tools: Mapping[str, Tool]) -> Tool:
         raise Refused(f"There is no tool {call.name!r}. The tools are: {', '.join(tools)}.")
     tools[call.name].parse(call.arguments)
     return tools[call.name]
+
+
+@cache
+def _parameters(model: type[BaseModel]) -> dict[str, Any]:
+    """Kept, since each judgment makes its tool for the verdict anew."""
+    schema = model.model_json_schema()
+    parameters = _compact(schema, schema.get("$defs", {}))
+    parameters.pop("description", None)
+    return parameters
 
 
 def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
