@@ -117,15 +117,23 @@ def find_hidden(ours: Sequence[str], allow_read: Sequence[str]) -> Hidden:
 def places(names: Sequence[str], homes: Sequence[str] = ()) -> list[str]:
     """A store that a variable has moved may still lie at its usual place as well."""
     found, resolved = [], cache(_resolved)
-    for name in names:
-        base, _, rest = name.partition("/")
-        usual, variable = _BASES.get(base, (None, base.removeprefix("$")))
-        if usual is not None:
-            parts = [part for part in f"{usual}/{rest}".split("/") if part]
-            found += [reduce(resolved, parts, home) for home in homes or [os.path.realpath(Path.home())]]
-        for folder in filter(None, os.environ.get(variable, "").split(os.pathsep)):
-            found.append(os.path.realpath(os.path.join(os.path.expanduser(folder), rest)))
+    homes = homes or [os.path.realpath(Path.home())]
+    for parts, variable, rest in map(_read_name, names):
+        for home in homes if parts else ():
+            found.append(reduce(resolved, parts, home))
+        if variable and variable in os.environ:
+            for folder in filter(None, os.environ[variable].split(os.pathsep)):
+                found.append(os.path.realpath(os.path.join(os.path.expanduser(folder), rest)))
     return found
+
+
+@cache
+def _read_name(name: str) -> tuple[Sequence[str], str, str]:
+    """The parts of its usual place below a home, if it has one; the variable that moves it; its path below that."""
+    base, _, rest = name.partition("/")
+    usual, variable = _BASES.get(base, (None, base.removeprefix("$")))
+    parts = [] if usual is None else [part for part in f"{usual}/{rest}".split("/") if part]
+    return parts, variable, rest
 
 
 def gnupg_home() -> str:

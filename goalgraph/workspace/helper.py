@@ -9,7 +9,6 @@ import contextlib
 import json
 import os
 import select
-import shutil
 import signal
 import socket
 import sys
@@ -28,13 +27,22 @@ else:
 Hidden = Sequence[Sequence[str]]
 """It holds the paths that a command cannot read, and the exceptions."""
 
-BASH = shutil.which("bash") or shutil.which("bash", path=os.defpath) or "bash"
 SERVER = "GOALGRAPH_SERVER"
 """The variable that holds a server's command, what is hidden from it, and its own variables."""
 _NOT_STARTED = 126
 _PR_SET_CHILD_SUBREAPER = 36
 
 
+def _find_bash() -> str:
+    """As `shutil.which` would, whose import takes a tenth of this process's start."""
+    for folder in (*os.get_exec_path(), *os.defpath.split(os.pathsep)):
+        path = os.path.join(folder, "bash")
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    return "bash"
+
+
+BASH = _find_bash()
 _READ_LAYER = read_layer.ReadLayer()
 
 
@@ -232,6 +240,7 @@ def main(mode: str, descriptor: int) -> None:
         low_descriptor = os.dup(descriptor)  # a busy runtime hands over a number that is too high for `select`
         with contextlib.suppress(ConnectionError):
             serve(socket.socket(fileno=low_descriptor), signals)
+        os._exit(0)  # the runtime waits for this, and nothing is left to flush
 
 
 if __name__ == "__main__":

@@ -24,15 +24,20 @@ def short_name(folder: str) -> str:
         return folder
     with suppress(OSError, Refused):
         links = _own_folder(Path(f"/tmp/goalgraph-links-{os.getuid()}"))
-        for old in links.iterdir():
-            if not old.exists():
-                old.unlink(missing_ok=True)
         link = links / sha256(os.fsencode(folder)).hexdigest()[:16]
         with suppress(FileExistsError):
             link.symlink_to(folder)
+            _remove_dead_links(links, link.name[0])
         if os.readlink(link) == folder:
             return str(link)
     return folder
+
+
+def _remove_dead_links(links: Path, initial: str) -> None:
+    """Each new link clears only those that share its initial, since a busy machine may have thousands."""
+    for name in os.listdir(links):
+        if name.startswith(initial) and not (links / name).exists():
+            (links / name).unlink(missing_ok=True)
 
 
 def _own_folder(folder: Path) -> Path:
