@@ -125,7 +125,7 @@ def test_what_an_earlier_job_changes_is_not_the_baseline(thread, server, workspa
 def test_a_pause_ends_the_baseline_and_resume_takes_it_anew(server, workspace, cli):
     server.script(worker=forever(write("done"), say()))
     check = "touch begun; test -e go || sleep 600; test -e done"
-    run = cli.start("run", "Go", "--check", check, "--thread", "t")
+    run = cli.fork("run", "Go", "--check", check, "--thread", "t")
     eventually((workspace / "begun").exists)
     cli("pause", "t")
     assert run.wait(30) == 5 and not (workspace / "done").exists()

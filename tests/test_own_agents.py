@@ -1,8 +1,6 @@
 """The user's own tools and workers."""
 
 import asyncio
-import subprocess
-import sys
 import threading
 from typing import Annotated, Any
 
@@ -271,9 +269,9 @@ build_graph(worker=RunnableLambda(work)).invoke({"messages": sys.argv[1]}, {"con
 """
 
 
-def test_a_crash_after_an_answer_does_not_repeat_what_the_worker_did_with_it(thread, workspace):
+def test_a_crash_after_an_answer_does_not_repeat_what_the_worker_did_with_it(thread, workspace, forks):
     for message in ("/goal Pay the bill", "yes", "/goal resume"):
-        subprocess.run([sys.executable, "-c", PAYING_WORKER, message], check=True)
+        assert forks.python(PAYING_WORKER, message).wait() == 0
     assert (workspace / "payments").read_text() == "paid "
     assert "whether they took effect is unknown" in thread.journal.view().goal["last_question"]
 

@@ -114,7 +114,7 @@ def test_a_mistake_is_never_part_of_a_goal(cli, server, workspace, arguments, ca
 
 def test_endless_input_is_refused(cli):
     with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as endless:
-        assert "100 kB" in cli("run", stdin=endless.stdout, code=2).stderr
+        assert "100 kB" in cli("run", stdin=endless.stdout, afresh=True, code=2).stderr
 
 
 @pytest.mark.parametrize("arguments", [["run"], ["run", "-"], ["run", "-f", "/dev/stdin"], ["say"]])

@@ -1,8 +1,5 @@
 """Crashes and forks, on SQLite and on Postgres."""
 
-import subprocess
-import sys
-
 import pytest
 from langgraph.graph import START, StateGraph
 
@@ -46,10 +43,9 @@ def test_random_kills_lose_nothing_and_repeat_nothing(either_database, server, w
     CrashRound(server, workspace, seed).drive(lambda message: cli.fork(*arguments_for(message)), Service({}))
 
 
-def test_random_kills_with_the_callers_own_checkpointer(server, workspace):
+def test_random_kills_with_the_callers_own_checkpointer(server, workspace, forks):
     def start(message):
-        command = [sys.executable, "-c", OWN_CHECKPOINTER, *filter(None, [message])]
-        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        return forks.python(OWN_CHECKPOINTER, *filter(None, [message]))
 
     CrashRound(server, workspace, 5).drive(start, Service({}))
 
