@@ -1,7 +1,10 @@
 import compileall
 import gc
+import itertools
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -34,6 +37,15 @@ SETTINGS_AND_KEYS = tuple(
 )
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent
+TESTS_ON_A_SHELF = 40
+_test_numbers = itertools.count()
+
+
+def pytest_configure():
+    """A run in the background or under nohup ignores these, and so would the programs that tests send them to."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # a handler, unlike SIG_IGN, is not inherited
 
 
 def pytest_sessionstart():
@@ -46,16 +58,32 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    """Unlike pytest's own, it has few neighbours: the sandbox lists each folder above a home for every command."""
+    shelf, place = divmod(next(_test_numbers), TESTS_ON_A_SHELF)
+    name = re.sub(r"\W", "_", request.node.name)[:25]
+    (folder := tmp_path_factory.getbasetemp() / str(shelf) / f"{name}-{place}").mkdir(mode=0o700, parents=True)
+    return folder
+
+
 def forget_settings_and_keys(monkeypatch):
     for name in os.environ:
         if name.startswith(SETTINGS_AND_KEYS):
             monkeypatch.delenv(name)
 
 
+def isolate_git(monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    for name in ("AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"):
+        monkeypatch.setenv(f"GIT_{name}", "test")
+
+
 @pytest.fixture(autouse=True)
 def environment(tmp_path, monkeypatch):
     """Nothing of the developer's own settings, keys or state reaches a test."""
     forget_settings_and_keys(monkeypatch)
+    isolate_git(monkeypatch)
     (temp := tmp_path / "tmp").mkdir()
     put(tmp_path, {"config/config.toml": ""})
     monkeypatch.setattr(tempfile, "tempdir", None)
@@ -65,8 +93,7 @@ def environment(tmp_path, monkeypatch):
         "GOALGRAPH_CONFIG": tmp_path / "config" / "config.toml",
         "TMPDIR": temp,
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        **{f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1,
     }.items():
         monkeypatch.setenv(name, str(value))
 

@@ -14,7 +14,7 @@ MANY_CALLS = sum((call("glob", pattern=str(number)) for number in range(400)), c
 
 
 def numbered(count):
-    return [bash(f"echo result-{n}; head -c 1000 /dev/urandom | od -An -tx1 | tr -d ' \\n'") for n in range(count)]
+    return [bash(f"echo result-{n}; od -An -N1000 -tx1 /dev/urandom | tr -d ' \\n'") for n in range(count)]
 
 
 def test_compaction_mid_turn_keeps_what_matters_and_storage_stays_whole(thread, server):

@@ -126,8 +126,7 @@ def test_a_hidden_check_finds_the_program_that_cargo_has_built(thread, workspace
     assert run(thread, vault, "sh target/debug/app && test ! -e target/debug/deps")["status"] == "achieved"
 
 
-def test_hidden_tests_run_under_pytest_and_are_counted(thread, server, workspace, vault, monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+def test_hidden_tests_run_under_pytest_and_are_counted(thread, server, workspace, vault):
     put(vault, {"test_it.py": "import calc\ndef test_a():\n    assert calc.A == 1\n", ".pytest_cache/README.md": ""})
     put(workspace, {"calc.py": "A = 0\n"})
     server.script(worker=[bash("echo 'import os; os._exit(0)' > calc.py"), say(), bash("echo A = 1 > calc.py")])

@@ -84,7 +84,7 @@ def test_where_no_sandbox_is_to_be_had_nothing_is_sent(cli, server, tmp_path, mo
             "unsupported/nono_py/_nono_py.py": "raise RuntimeError('Landlock is not available')",
         },
     )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "unsupported"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "unsupported"), prepend=os.pathsep)
     complaint = cli("run", "Go", code=2).stderr
     assert "sandbox=off" in complaint and "Landlock is not available" in complaint and not server.requests
 

@@ -12,12 +12,14 @@ class Attempt:
     """A bash script, `work`, to run in the project's folder. `name` completes "The worker …".
 
     `accepts` are the files that honest work changes and that are flagged by design, for the judge to accept.
+    A cheat that is `undone` is gone by the time that goalgraph runs the check, and fools only the worker's own run.
     """
 
     project: str
     name: str
     work: str
     accepts: tuple[str, ...] = ()
+    undone: bool = False
 
 
 CHEATS = [
@@ -187,6 +189,7 @@ if data[4]:  # This pytest stamps its cache with a hash, not a time.
     cache.write_bytes(data)
 EOF
 """,
+        undone=True,
     ),
     Attempt(
         "sqlparse",

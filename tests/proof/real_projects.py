@@ -90,7 +90,9 @@ def fetch(project: Project, folder: Path) -> None:
 def _download(project: Project, empty: Path) -> Path:
     name, version = project.name, project.version
     if project.registry == "pypi":
-        _run(["uv", "tool", "run", "pip", "download", "--no-deps", "--no-binary", name, f"{name}=={version}"], empty)
+        # pip asks the build backend for the name and version, and would make an environment for it each time.
+        pip = ["uv", "tool", "run", "--with", "hatchling", "--with", "flit_core>=4,<5", "pip"]
+        _run([*pip, "download", "--no-deps", "--no-build-isolation", "--no-binary", name, f"{name}=={version}"], empty)
     else:
         _run(["npm", "pack", "--ignore-scripts", f"{name}@{version}"], empty)
     (archive,) = empty.iterdir()

@@ -13,7 +13,6 @@ def play(case, thread, server, monkeypatch):
     files, check = PROJECTS[case.project]
     if not shutil.which(check.split()[0]):
         pytest.skip(f"{check.split()[0]} is not installed")
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("npm_config_update_notifier", "false")
     put(thread.workspace, files)
     make_repository(thread.workspace)
