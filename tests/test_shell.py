@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from goalgraph import Refused, build_graph
+from goalgraph.workspace.temp import short_name
 from tests.conftest import ROOT, eventually, git, is_alive, make_repository, put
 from tests.scripted import bash, call, say, write
 
@@ -196,3 +197,14 @@ def test_commands_inherit_a_virtual_environment_unless_it_is_goalgraphs_own(use,
     monkeypatch.setenv("PATH", f"{owner}/env/bin:/usr/bin:/bin")
     expected = f"{owner}/env {owner}/env/bin:/usr/bin:/bin" if is_inherited else "/usr/bin:/bin"
     assert use(bash("echo $VIRTUAL_ENV $PATH")) == [expected]
+
+
+def test_the_link_to_a_long_temp_folder_goes_some_time_after_the_folder(tmp_path):
+    def link_to_a_new_folder(number):
+        (folder := tmp_path / f"{'long' * 15}{number}").mkdir()
+        return Path(short_name(str(folder)))
+
+    kept, dead = link_to_a_new_folder(0), link_to_a_new_folder(1)
+    dead.resolve().rmdir()
+    assert any(link_to_a_new_folder(number) and not dead.is_symlink() for number in range(2, 500))
+    assert kept.is_dir()
