@@ -1,5 +1,6 @@
 """A command that runs into one of its bounds is told the setting that lifts it, and other failures are told nothing."""
 
+import os
 import re
 import socket
 from select import select
@@ -149,6 +150,6 @@ def test_network_off_is_refused_where_it_cannot_be_enforced(cli, thread, server,
         thread.run(network="off", sandbox="off")
     idle = "from unittest.mock import Mock\nAccessMode = CapabilitySet = apply = apply_seccomp = Mock()"
     put(tmp_path, {"idle/nono_py/__init__.py": "", "idle/nono_py/_nono_py.py": idle})
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "idle"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "idle"), prepend=os.pathsep)
     complaint = cli("run", "Go", "--network", "off", code=2).stderr
     assert "network=off cannot be enforced here" in complaint and not server.requests
