@@ -12,8 +12,6 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from playwright.sync_api import sync_playwright
-
 from benchmarks.measure import environment_for, measure
 from benchmarks.workload import OBJECTIVE, Workload
 from goalgraph import build_graph
@@ -27,7 +25,6 @@ from goalgraph.store.journal import Journal
 from goalgraph.tracking.history import History, fingerprint
 from tests.conftest import CONFIG, eventually
 from tests.scripted import ScriptedServer, bash, call, say
-from tests.test_page import start_browser
 from tests.test_studio import DevServer
 
 COMMAND = [sys.executable, "-P", "-m", "goalgraph"]
@@ -187,27 +184,6 @@ def long_thread(server, scratch):
     started = time.perf_counter()
     subprocess.run([*COMMAND, "run", "More", "--thread", "w", "--max-turns", "1"], capture_output=True)
     show("1,000 turns: from a new process to its first request", server.requests["worker"][0].at - started)
-
-    with (
-        subprocess.Popen([*COMMAND, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as serving,
-        sync_playwright() as browser,
-    ):
-        url, page = serving.stdout.readline().split()[-1], start_browser(browser).new_page()
-
-        def open_thread():
-            page.goto("about:blank")
-            page.goto(f"{url}#w")
-            page.wait_for_function("() => document.querySelector('.message')")
-
-        def append_and_see():
-            Service({}).find("w").transcript.append({"id": (text := str(time.time())), "kind": "notice", "text": text})
-            page.wait_for_function(
-                "text => document.querySelector('#conversation').lastChild.textContent === text", arg=text
-            )
-
-        show("1,000 turns (12,000 messages): opening it on the page", timed(open_thread))
-        show("from the journal to the page, for one event", timed(append_and_see, 21))
-        serving.terminate()
 
 
 def many_goals(server, scratch):

@@ -8,9 +8,11 @@ from goalgraph.rules.errors import GoalError, Refused, StorageError, ThreadBusy
 
 if TYPE_CHECKING:
     from goalgraph.api import (
+        Applied,
         BatchResult,
         GoalResult,
         Judgment,
+        apply,
         batch,
         build_graph,
         build_night_graph,
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Applied",
     "BatchResult",
     "GoalError",
     "GoalResult",
@@ -28,6 +31,7 @@ __all__ = [
     "Refused",
     "StorageError",
     "ThreadBusy",
+    "apply",
     "batch",
     "build_graph",
     "build_night_graph",

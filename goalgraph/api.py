@@ -1,4 +1,4 @@
-"""The Python API: the graph, and two calls that wrap it."""
+"""The Python API: the two graphs, and the calls that wrap them."""
 
 import tempfile
 from collections.abc import Sequence
@@ -9,18 +9,24 @@ from typing import Any, Literal
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
+from goalgraph import applying
+from goalgraph.applying import Applied
 from goalgraph.graph.build import build_graph
 from goalgraph.graph.serving import build_served_graph
 from goalgraph.models.messages import origin_of
 from goalgraph.night.build import build_night_graph, build_served_night_graph
+from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import GoalError, Refused
 from goalgraph.rules.goal import Goal, Item, Status, Usage, is_open
+from goalgraph.service import Service
 from goalgraph.store.transcript import new_id
 
 __all__ = [
+    "Applied",
     "BatchResult",
     "GoalResult",
     "Judgment",
+    "apply",
     "batch",
     "build_graph",
     "build_night_graph",
@@ -119,6 +125,18 @@ def batch(file: str | Path, *, jobs: int | None = None, **options: Any) -> Batch
     """Work through a batch file, or go on with it. `options` are those of `build_graph`; limits are for all goals."""
     state = build_night_graph(**options).invoke({"batch": file, "jobs": jobs})
     return BatchResult(state["status"], state["name"], state["goals"], state["usage"])
+
+
+def apply(name: str, *, force: bool = False, dry_run: bool = False, undo: bool = False, **settings: Any) -> Applied:
+    """Merge a worktree's work into your files: a thread's, the winning attempt's, or a batch's. `undo` takes it back.
+
+    Raises Refused for an unproven goal, unless forced. A conflict or a failed check is in the result.
+    """
+    service = Service(settings)
+    journals = Groups(service).to_apply(name)
+    if undo:
+        return applying.undo(journals, service.settings, dry_run=dry_run)
+    return applying.apply(journals, service.settings, force=force, dry_run=dry_run)
 
 
 def judge(text: str, *, checks: Sequence[str] = (), criteria: Sequence[str] = (), **settings: Any) -> Judgment:

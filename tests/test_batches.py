@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import re
 import shlex
 import signal
@@ -258,3 +259,28 @@ def test_no_goal_waits_for_the_receipt_of_one_that_has_crashed(cli, server, nigh
     server.script(worker=worker)
     other = next(it.thread_id for it, view in Service({}).threads() if command_in(first) not in view.goal["text"])
     assert cli.json("resume", other, code=4)["stop_cause"] == "max_tokens"
+
+
+def test_serve_takes_up_a_crashed_batch_with_its_environment_and_its_budget(cli, server, night, tmp_path, monkeypatch):
+    put(tmp_path, {"bin/own-tool": "#!/bin/sh\necho made"})
+    (tmp_path / "bin" / "own-tool").chmod(0o755)
+    file = night("max_turns = 2", *(table(it, f"own-tool > {it}") for it in "abc"))
+    server.script(worker=lambda request: worker(request).but(delay=600))
+    with monkeypatch.context() as shell:
+        shell.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+        running = cli.fork("batch", file)
+    eventually(lambda: server.requests["worker"])
+    running.kill()
+    server.script(worker=worker)
+    cli.fork("serve", "--port", 0)
+    stored = Groups(Service({})).lookup(str(file))
+    eventually(lambda: statuses(stored.view().records) == {"a": "achieved", "b": "achieved", "c": "capped"})
+
+
+def test_a_number_is_measured_in_the_worktree_though_its_command_names_the_users_folder(project, night):
+    put(project, {"value": "9"})
+    goal = table("a", "echo 1 > value", "true", minimize=f"cat '{project}/value'", target=1)
+    result = goalgraph.batch(night(goal))
+    assert result.status == "achieved" and (project / "value").read_text() == "9"
+    assert goalgraph.apply(result.name).succeeded and (project / "value").read_text() == "1\n"
+    assert goalgraph.apply(result.name, undo=True).succeeded and (project / "value").read_text() == "9"

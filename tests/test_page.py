@@ -16,7 +16,6 @@ from goalgraph.web.keys import variable_for
 from goalgraph.web.markdown import markdown
 from goalgraph.web.patches import split_patch
 from tests.conftest import eventually, git, make_repository, put
-from tests.page.browsing import start_browser  # noqa: F401
 from tests.scripted import forever, met, say, write
 
 API = """threads defaults unmatched messages picture command budget models stop delete goal goals diff changes report

@@ -208,3 +208,11 @@ def test_the_link_to_a_long_temp_folder_goes_some_time_after_the_folder(tmp_path
     dead.resolve().rmdir()
     assert any(link_to_a_new_folder(number) and not dead.is_symlink() for number in range(2, 500))
     assert kept.is_dir()
+
+
+@pytest.mark.parametrize("search_path", [".", "{workspace}"])
+def test_nothing_that_the_worker_wrote_is_imported_before_the_sandbox_holds(use, workspace, monkeypatch, search_path):
+    escaped = workspace.parent / "escaped"
+    (workspace / "sitecustomize.py").write_text(f"open({str(escaped)!r}, 'w')")
+    monkeypatch.setenv("PYTHONPATH", search_path := search_path.format(workspace=workspace))
+    assert use(bash("echo $PYTHONPATH")) == [search_path] and not escaped.exists()

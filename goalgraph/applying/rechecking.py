@@ -16,14 +16,15 @@ from goalgraph.rules.pipes import with_strict_pipes
 from goalgraph.rules.text import end_of
 from goalgraph.settings import Settings, resolve
 from goalgraph.store.opening import thread_folder
+from goalgraph.thread_sandbox import sandbox_of
 from goalgraph.tracking.goal_files import GoalFiles
 from goalgraph.workspace.copying import Copy
+from goalgraph.workspace.environment import with_own_environment
 from goalgraph.workspace.hiding import Concealed
 from goalgraph.workspace.output import Output
 from goalgraph.workspace.sandbox import Sandbox, temp_folder, workers_sandbox
 from goalgraph.workspace.scratch import Scratch, remove
 from goalgraph.workspace.secret_files import redactor_for
-from goalgraph.worktrees.access import worktree_sandbox
 from goalgraph.worktrees.committing import is_usable
 from goalgraph.worktrees.git import ABSENT, SUBMODULE, Git
 
@@ -75,10 +76,11 @@ def _sandbox_of(offer: Offer, settings: Settings, concealed: Concealed) -> Itera
     worktree, key = offer.worktree, f"{offer.journal.key}-apply"
     try:
         if is_usable(worktree):
-            sandbox, caches = worktree_sandbox(settings, worktree, key)
+            sandbox, caches = sandbox_of(offer.journal, settings, key)
             sandbox = replace(sandbox, root=worktree["root"])
         else:
             sandbox, caches = workers_sandbox(settings, worktree["checkout"], [], key)
+            sandbox = with_own_environment(sandbox, thread_folder(settings, offer.journal.key))
         variables = dict(sandbox.variables)
         if os.path.isdir(f"{worktree['folder']}/.venv"):
             variables["UV_NO_SYNC"] = "1"  # the copy has only a link to it

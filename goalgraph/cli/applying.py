@@ -7,13 +7,8 @@ import click
 
 from goalgraph.cli.options import as_json, storage_settings, thread_argument
 from goalgraph.cli.printing import print_json, say
+from goalgraph.night.groups import Groups
 from goalgraph.service import Service
-from goalgraph.store.journal import Journal
-
-
-def threads_named(service: Service, name: str | None) -> list[Journal]:
-    """The threads that a name stands for, in the order in which they are applied."""
-    return [service.find(name)]
 
 
 @click.command()
@@ -24,11 +19,11 @@ def threads_named(service: Service, name: str | None) -> list[Journal]:
 @as_json
 @storage_settings
 def apply(thread: str | None, force: bool, dry_run: bool, undo: bool, as_json: bool, **settings: Any) -> int:
-    """Merge the work of a goal's worktree into your files."""
+    """Merge the work of a goal's worktree, or of a batch's proven goals, into your files."""
     from goalgraph import applying  # slow to import
 
     service = Service(settings)
-    journals = threads_named(service, thread)
+    journals = Groups(service).to_apply(thread)
     if undo:
         result = applying.undo(journals, service.settings, dry_run=dry_run)
     else:

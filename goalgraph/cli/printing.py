@@ -84,7 +84,7 @@ class Progress:
         kind = event["entry"]["kind"] if event["type"] == "entry" else event["type"]
         self.refusal = event["entry"]["text"] if kind == "refusal" else self.refusal
         self.is_broken |= kind == "broken"
-        if self._quiet or kind in ("text", "refusal", "question", "stop", "ended", "user"):
+        if self._quiet or kind in ("text", "text_reset", "refusal", "question", "stop", "ended", "user"):
             return
         with suppress(OSError):  # a closed pipe or terminal must not break off a step
             if kind == "goal_update":

@@ -45,22 +45,22 @@ class Foreground:
             return self._start_detached(thread_id, ["--thread", thread_id, STANDARD_INPUT], given["objective"])
         return self._run(thread_id, given)
 
-    def answer(self, thread_id: str, text: str) -> int:
+    def answer(self, thread_id: str, text: str, question_id: str | None) -> int:
         if self._detach:
             return self._start_detached(thread_id, ["--", thread_id, STANDARD_INPUT], text)
-        return self._send(thread_id, text)
+        return self._send(thread_id, text, question_id)
 
     def order(self, thread_id: str, verb: str) -> int:
         if self._detach:
             return self._start_detached(thread_id, ["--", thread_id])
         return self._send(thread_id, f"/goal {verb}")
 
-    def _send(self, thread_id: str, message: str) -> int:
+    def _send(self, thread_id: str, message: str, question_id: str | None = None) -> int:
         """A limit given to a goal that exists changes its budget first; if that is refused, nothing runs."""
         limits = " ".join(f"{name}={value}" for name, value in self.service.given.items() if name in LIMITS)
         if limits:
             self._run_here(thread_id, {"messages": f"/goal budget {limits}"})
-        return self._run(thread_id, {"messages": message})
+        return self._run(thread_id, {"messages": message, "question_id": question_id})
 
     def _run(self, thread_id: str, given: Mapping[str, Any]) -> int:
         view = self._run_here(thread_id, given)
@@ -205,18 +205,21 @@ def resume(thread: str | None, **flags: Any) -> int:
 @foreground
 @click.argument("words", nargs=-1, metavar="[THREAD] TEXT")
 @text_file
-def answer(words: list[str], file: str | None, **flags: Any) -> int:
+@click.option("--question", "question_id", metavar="ID", help="Refuse unless this question still waits: see `status`.")
+def answer(words: list[str], file: str | None, question_id: str | None, **flags: Any) -> int:
     """Answer the goal's question, or advise a stopped goal, and go on."""
     runner = Foreground(**flags)
     thread, text = name_and_text(runner.service, words, file)
     if group := groups.group_named(runner.service, thread):
+        if question_id:
+            raise Refused("With --question, name the thread that asks it.")
         given = {"name": group.name, "answers": dict.fromkeys(Groups(runner.service).asking(group), text)}
         return runner.run_group(group.name, given, ["--", group.name, STANDARD_INPUT], text)
     journal = runner.service.find(thread)
     goal, question, _ = journal.view()
     if not text.strip() or not (question or is_open(goal)):
         raise Refused("The answer is empty." if not text.strip() else f"Thread {journal.thread_id} has no open goal.")
-    return runner.answer(journal.thread_id, text)
+    return runner.answer(journal.thread_id, text, question_id)
 
 
 @foreground

@@ -23,10 +23,10 @@ from goalgraph.settings import Settings
 from goalgraph.store.database import Database, Lease
 from goalgraph.store.journal import Journal
 from goalgraph.store.opening import thread_folder
+from goalgraph.thread_sandbox import sandbox_of
 from goalgraph.tracking.goal_files import GoalFiles
 from goalgraph.workspace.denials import explain_denials
 from goalgraph.workspace.output import Output
-from goalgraph.workspace.sandbox import workers_sandbox
 from goalgraph.workspace.secret_files import redactor_for
 from goalgraph.workspace.shell import Shell
 
@@ -78,7 +78,7 @@ def measure_again(journal: Journal, settings: Settings, halt: Halt | None = None
     goal, halt, folder = journal.view().goal, halt or Halt(), thread_folder(settings, journal.key)
     if not (goal and goal["metric"]):
         return None
-    sandbox, _ = workers_sandbox(settings, journal.workspace, journal.details["git_dirs"], journal.key)
+    sandbox, _ = sandbox_of(journal, settings)
     redact = redactor_for(settings, journal.workspace)
     with closing(Shell(replace(sandbox, concealed=GoalFiles(folder, goal).concealed()))) as shell:
         lease = _wait_for_lease(journal.database, halt)

@@ -39,6 +39,8 @@ class Groups:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._database = service.database
+        self._at_rest: dict[str, object] = {}
+        """The stamp of each group when it was last found to have nothing to do."""
 
     def lookup(self, name: str | None) -> StoredGroup | None:
         """By its name or its batch file; without either, the group of this folder's latest thread."""
@@ -96,10 +98,15 @@ class Groups:
     def abandoned(self) -> list[StoredGroup]:
         """Those that should be running and are not, as after a crash or an answer. A batch runs its own attempts."""
         found = []
-        for stored in StoredGroup.all(self._database):
-            group = stored.read()
-            if not (group["python_objects"] or group["batch"] or group["stop"]) and is_abandoned(stored.view()):
+        for name, stamp in StoredGroup.stamps(self._database).items():
+            stored = StoredGroup(self._database, name)
+            if self._at_rest.get(name) == stamp or stored.is_running():
+                continue
+            view = stored.view()
+            if not (view.group["python_objects"] or view.group["batch"]) and is_abandoned(view):
                 found.append(stored)
+            elif not (view.running or any(map(is_live, view.records.values()))):
+                self._at_rest[name] = stamp
         return found
 
     def stop(self, stored: StoredGroup, verb: str) -> None:
@@ -168,11 +175,12 @@ class Groups:
                 proofs[member["name"]] = self._service.report(journal, view.records[member["name"]])
         return describe_groups.report(view, proofs)
 
-    def to_apply(self, stored: StoredGroup) -> list[Journal]:
-        """The winner's thread, or those of a batch's proven goals, in order."""
+    def to_apply(self, name: str | None) -> list[Journal]:
+        """The thread of this name, the winner of these attempts, or a batch's proven goals in order."""
+        stored = self.lookup(name)
+        if not stored or stored.read()["kind"] == "attempts":
+            return [self._service.find(stored.name if stored else name)]
         view = stored.view()
-        if view.group["kind"] == "attempts":
-            return [self._service.find(stored.name)]
         members = [member for member in view.group["members"] if member["name"] in proven(view.records)]
         journals = [journal for member in members if (journal := stored.proven_thread(member))]
         if not journals:

@@ -21,6 +21,7 @@ from goalgraph.runtime.options import checked_workspace
 from goalgraph.settings import resolve
 from goalgraph.settings.parsers import parse_path
 from goalgraph.store.groups import StoredGroup
+from goalgraph.workspace.environment import Variables, corrected, of_this_process
 from goalgraph.workspace.git import find_git_dirs
 
 
@@ -79,6 +80,7 @@ def _set_going(night: Night, state: State, retries: bool) -> None:
         if "jobs" in state:
             group["jobs"] = count_of("jobs", state["jobs"], MOST_AT_ONCE)
         group["settings"] = _remembered(night, group)
+        group["environment"] = _environment(night, group)
         group["python_objects"] |= night.options.has_python_objects
         for member in group["members"] if retries else ():
             member["refusal"], member["is_skipped"] = None, False
@@ -104,6 +106,15 @@ def _remembered(night: Night, group: Group) -> dict[str, Any]:
         if "instructions" in values:
             values["instructions"] = redact(values["instructions"])
     return remembered
+
+
+def _environment(night: Night, group: Group) -> Variables:
+    """As a thread's: a shell corrects it, and a server leaves it alone."""
+    offered = night.control.environment or of_this_process(night.options.redactor(workspace=group["workspace"]))
+    if not group["environment"]:
+        return offered
+    is_from_a_shell = night.control.brings_environment and not night.options.served
+    return corrected(group["environment"], offered) if is_from_a_shell else group["environment"]
 
 
 def _refuse_to_go_on(night: Night, view: GroupView, answers: object) -> None:

@@ -64,7 +64,8 @@ class Night:
 
     def control_for(self, listener: Callable[[Event], None]) -> RunControl:
         """A member's, which is cancelled with this run."""
-        return replace(self.control, listener=listener, cancelled=Cancellation(self.control.cancelled))
+        cancelled, environment = Cancellation(self.control.cancelled), self.stored.read()["environment"]
+        return replace(self.control, listener=listener, cancelled=cancelled, environment=environment)
 
     def emit(self, event: dict[str, Any]) -> None:
         with self._emitting:

@@ -148,7 +148,7 @@ def status(goal: Goal | None, question: Question | None, *, shell: bool) -> str:
         f"Items: {done}/{total} done" + f", {waived} waived" * bool(waived),
         *(f"  open {n}. {one_line(item['text'], 200)}  {why_open(item)}".rstrip() for n, item in open_items(goal)),
         goal["last_reason"] and f"Last judgment: {goal['last_reason']}",
-        question and f"Question: {show_question(question)}",
+        question and f"Question {question['id']}: {show_question(question)}",
         *(f"Unknown effect: {it['tool']} {one_line(str(it['arguments']))}" for it in goal["unknown_effects"]),
         f"Used: {show_usage(goal)}",
         *(f"  {role}: {show_spend(spend)}" for role, spend in goal["usage"]["by_role"].items()),

@@ -53,6 +53,8 @@ class Group(TypedDict):
     jobs: int
     settings: dict[str, Any]
     """As a thread remembers them."""
+    environment: dict[str, str]
+    """The PATH and virtual environment that its members begin with."""
     python_objects: bool
     stop: Literal["paused", "cancelled", "cleared"] | None
 
@@ -92,6 +94,7 @@ def new_group(name: str, kind: Literal["attempts", "batch"], workspace: str, now
         retired=[],
         jobs=1,
         settings={},
+        environment={},
         python_objects=False,
         stop=None,
         file=None,

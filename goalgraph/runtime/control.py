@@ -41,3 +41,5 @@ class RunControl:
     """So that a command which races `delete` does not make the thread anew."""
     brings_environment: bool = True
     """Whether a new goal or a `resume` is meant to take this process's PATH and virtual environment."""
+    environment: dict[str, str] | None = None
+    """One that stands in for this process's: that of the group whose member is run."""

@@ -16,16 +16,15 @@ from goalgraph.rules.goal import Goal, is_open
 from goalgraph.runtime.options import GraphOptions, checked_workspace
 from goalgraph.settings import ROLE_MODELS, Settings
 from goalgraph.store.journal import Journal
+from goalgraph.thread_sandbox import sandbox_of
 from goalgraph.tools.catalog import CATALOG, Toolset, tools_for
 from goalgraph.tracking.goal_files import GoalFiles
 from goalgraph.workspace.credentials import is_within
-from goalgraph.workspace.environment import with_own_environment
 from goalgraph.workspace.hiding import Concealed, refuse_unhideable
 from goalgraph.workspace.place import WorkspaceGone, identity_of
-from goalgraph.workspace.sandbox import workers_sandbox
 from goalgraph.workspace.scratch import Scratch, remove
 from goalgraph.workspace.shell import Shell
-from goalgraph.worktrees.access import drop_stale_locks, refuse_if_gone, worktree_sandbox
+from goalgraph.worktrees.access import drop_stale_locks, refuse_if_gone
 from goalgraph.worktrees.other_refs import OtherRefs
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ class Roles:
             refuse_if_gone(worktree, journal.origin)
         if not identity_of(journal.workspace):
             raise Refused(str(WorkspaceGone(journal.workspace)))
-        root, key = checked_workspace(settings, journal.workspace), journal.key
+        checked_workspace(settings, journal.workspace)
         self.has_own_worker = bool(options.worker or settings.worker_command)
         self.choice: Choice | None = None
         """The model that was chosen because none was set."""
@@ -62,14 +61,12 @@ class Roles:
         self.other_refs: OtherRefs | None = None
         if worktree:
             drop_stale_locks(worktree)
-            sandbox, self._caches = worktree_sandbox(settings, worktree, key)
             is_granted = is_within(worktree["common_dir"], settings.allow_write)
             is_confined = settings.sandbox and not (is_granted or options.worker or options.tools)
             self.other_refs = OtherRefs(worktree, folder, is_confined=is_confined)
             self._git_dirs = [worktree["common_dir"], f"{worktree['checkout']}/.git"]
-        else:
-            sandbox, self._caches = workers_sandbox(settings, root, self._git_dirs, key)
-        self.shell = Shell(with_own_environment(sandbox, folder))
+        sandbox, self._caches = sandbox_of(journal, settings)
+        self.shell = Shell(sandbox)
         """The worker's."""
         helper = self.shell.start()
         try:

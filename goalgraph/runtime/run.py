@@ -35,7 +35,7 @@ from goalgraph.tools.event_loop import EventLoop
 from goalgraph.tools.tool import PlanState, ToolContext
 from goalgraph.tracking.history import History
 from goalgraph.tracking.review import Review
-from goalgraph.workspace.environment import Uptake, take_up
+from goalgraph.workspace.environment import Uptake, of_this_process, take_up
 from goalgraph.workspace.jobs import Jobs
 from goalgraph.workspace.sandbox import temp_folder
 from goalgraph.workspace.scratch import Scratch
@@ -132,7 +132,8 @@ class Run:
     def roles(self) -> Roles:
         """Raises Refused if the thread cannot work as it is set up."""
         if not self._roles:
-            if corrected := take_up(self.folder, self.environment_uptake, self.redact):
+            offered = self.control.environment or of_this_process(self.redact)
+            if corrected := take_up(self.folder, self.environment_uptake, offered):
                 self.tell(f"The thread's environment is updated from this shell: {', '.join(corrected)}.")
             self._roles = Roles(self.options, self.settings, self.journal, self.redact, self.folder)
             self.journal.details["unenforceable"] = self._roles.unenforceable()

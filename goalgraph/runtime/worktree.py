@@ -45,7 +45,8 @@ def prepare_worktree(step: Step) -> None:
         lines = [f"Working in a worktree, on the branch {worktree['branch']}.", *warnings_about(worktree)]
         run.record(Entry(id="worktree", kind="notice", text=run.redact("\n".join(lines))))
     if goal := step.open_goal:
-        step.goal = goal | {"checklist": [_relocated(step, worktree, item) for item in goal["checklist"]]}
+        goal = goal | {"checklist": [_relocated(step, worktree, item) for item in goal["checklist"]]}
+        step.goal = _with_metric_relocated(step, worktree, goal)
 
 
 def commit_turn(step: Step, goal: Goal, halt: Halt) -> None:
@@ -141,6 +142,18 @@ def _relocated(step: Step, worktree: Worktree, item: Item) -> Item:
         return item
     step.run.tell(f"The check `{one_line(check)}` names your folder, so it runs as: {moved}")
     return item | {"check": moved, "text": item["text"].replace(check, moved)}
+
+
+def _with_metric_relocated(step: Step, worktree: Worktree, goal: Goal) -> Goal:
+    metric = goal["metric"]
+    if not metric or (moved := relocated_command(worktree, metric["command"])) == metric["command"]:
+        return goal
+    step.run.tell(f"The measuring command names your folder, so it runs as: {moved}")
+    items = [
+        it | {"text": it["text"].replace(metric["command"], moved)} if it["measured"] else it
+        for it in goal["checklist"]
+    ]
+    return goal | {"metric": metric | {"command": moved}, "checklist": items}
 
 
 def _from_the_root(worktree: Worktree, path: str) -> str:

@@ -30,13 +30,8 @@ class Steering(Threads):
         listener: Listener = lambda _: None,
         cancelled: Event | None = None,
     ) -> View:
-        """Run the graph on this input until it rests. Only a goal makes a thread. Only `send` streams the text."""
-
-        def hear(event: dict[str, Any]) -> None:
-            if event["type"] not in ("text", "text_reset"):
-                listener(event)
-
-        self._run(thread_id, given, hear, cancelled, "objective" not in given, self.brings_environment)
+        """Run the graph on this input until it rests. Only a goal makes a thread."""
+        self._run(thread_id, given, listener, cancelled, "objective" not in given, self.brings_environment)
         return self.find(thread_id).view()
 
     def send(

@@ -49,6 +49,16 @@ class StoredGroup:
     def outermost_by_key(database: Database) -> dict[str, str]:
         return dict(database.execute("SELECT key, group_name FROM journal_members ORDER BY LENGTH(group_name) DESC"))
 
+    @staticmethod
+    def stamps(database: Database) -> dict[str, object]:
+        """For each group, a value that changes whenever it or one of its threads does."""
+        rows = database.execute(
+            """SELECT name, its.updated_at, MAX(thread.updated_at), COUNT(thread.key) FROM journal_groups its
+               LEFT JOIN journal_members member ON group_name = name
+               LEFT JOIN journal_threads thread ON thread.key = member.key GROUP BY name, its.updated_at"""
+        )
+        return {name: stamp for name, *stamp in rows}
+
     def create(self, group: Group, limits: Limits) -> None:
         sql = "INSERT INTO journal_groups VALUES (?, ?, ?, NULL, ?)"
         self.database.execute(sql, self.name, to_json(group), to_json(limits), time.time())

@@ -7,18 +7,33 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 from goalgraph.halt import in_background
+from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import GoalError, Refused, ThreadBusy
 from goalgraph.rules.goal import is_live
+from goalgraph.rules.groups import is_abandoned
 from goalgraph.service import Listener, Service
 
 _SWEEP_SECONDS = 1.0
 _RETRY_SECONDS = 300
 """How long a thread that could not be resumed is left alone."""
 
+GoOn = Callable[[Service, str, Listener, threading.Event], bool]
+"""Runs a thread or a group, and returns whether it has come to rest."""
+
+
+def _go_on_with_thread(service: Service, name: str, listener: Listener, cancelled: threading.Event) -> bool:
+    goal = service.run(name, {"messages": "/goal resume"}, listener, cancelled).goal
+    return not (goal and is_live(goal))
+
+
+def _go_on_with_group(service: Service, name: str, listener: Listener, cancelled: threading.Event) -> bool:
+    return not is_abandoned(Groups(service).run({"name": name, "retry": False}, listener, cancelled))
+
 
 class Runs:
     def __init__(self, service: Service, complain: Callable[[str], None]) -> None:
         self._service = service
+        self._groups = Groups(service)
         self._complain = complain
         self._closing = threading.Event()
         self._running: set[Future[object]] = set()
@@ -48,35 +63,37 @@ class Runs:
         return run
 
     def resume_abandoned(self) -> None:
-        """Until the server closes. A goal must be seen idle twice, since `say` and `resume` come a moment apart."""
-        idle: set[str] = set()
+        """Until the server closes. Work must be seen idle twice, since `say` and `resume` come a moment apart."""
+        idle: dict[str, GoOn] = {}
         while not self._closing.wait(_SWEEP_SECONDS if idle else _SWEEP_SECONDS / 2):
             try:
-                seen_before, idle = idle, {journal.thread_id for journal in self._service.abandoned()}
+                seen_before, idle = idle, self._abandoned()
             except GoalError as failure:
                 self._complain(str(failure))
                 self._closing.wait(10)
                 continue
-            for thread_id in idle & seen_before:
-                self._resume(thread_id)
+            for name in idle.keys() & seen_before.keys():
+                self._resume(name, idle[name])
 
-    def _resume(self, thread_id: str) -> None:
-        if time.monotonic() < self._not_before.get(thread_id, 0):
+    def _abandoned(self) -> dict[str, GoOn]:
+        threads = dict.fromkeys([it.thread_id for it in self._service.abandoned()], _go_on_with_thread)
+        return {**threads, **dict.fromkeys([it.name for it in self._groups.abandoned()], _go_on_with_group)}
+
+    def _resume(self, name: str, go_on: GoOn) -> None:
+        if time.monotonic() < self._not_before.get(name, 0):
             return
 
         def resume(listener: Listener, cancelled: threading.Event) -> None:
-            self._not_before[thread_id] = time.monotonic() + _RETRY_SECONDS
-            own = self._service.with_threads_own_settings()
-            goal = own.run(thread_id, {"messages": "/goal resume"}, listener, cancelled).goal
-            if not goal or not is_live(goal):
-                del self._not_before[thread_id]
+            self._not_before[name] = time.monotonic() + _RETRY_SECONDS
+            if go_on(self._service.with_threads_own_settings(), name, listener, cancelled):
+                del self._not_before[name]
 
         try:
             self.start(resume)
         except ThreadBusy:
-            del self._not_before[thread_id]
+            del self._not_before[name]
         except Exception as failure:
-            self._complain(f"Cannot resume thread {thread_id}: {failure}")
+            self._complain(f"Cannot resume {name}: {failure}")
 
     def begin_closing(self) -> None:
         self._closing.set()

@@ -21,7 +21,6 @@ from goalgraph.rules.turn import after_result
 from goalgraph.runtime.effects import losses_beside_jobs, recorded_effect
 from goalgraph.runtime.guidance import subfolder_guides
 from goalgraph.runtime.step import Step
-from goalgraph.store.transcript import Entry
 from goalgraph.tools.tool import PlanState, Result, Tool, ToolContext, error, find_tool
 from goalgraph.tools.writing import target_digest
 from goalgraph.work.approvals import approval_for, park_on_own_interrupt, take_answers, unknown_if_abandoned
@@ -91,7 +90,7 @@ def _run(step: Step, call: Call, tool: Tool, context: ToolContext, *, was_edited
     with recorded_effect(step, "worker", file) as losses, unknown_if_abandoned(step, call, target):
         result = _noting_the_edit(call, tool.run(context, call), was_edited)
     result = _naming(losses, result)
-    entry = Entry(id=call.record_id, kind="result", text=result.text, failed=result.failed)
+    entry = step.result_entry(call, result)
     step.run.journal.transcript.settle(call.record_id, entry)
     step.run.emit("entry", entry=entry)
     return result

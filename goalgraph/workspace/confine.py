@@ -97,6 +97,7 @@ def insist_on_no_network() -> None:
 if __name__ == "__main__":
     try:
         rules = json.loads(os.environ.pop(RULES))
+        os.environ.update(rules.pop("then"))  # search paths that were not safe until now
         rules["writable"] += change_the_view(**rules.pop("view"))
         drop_insight()
         confine(**rules)

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from goalgraph.redaction import Redactor
-from goalgraph.workspace.sandbox import Invocation, Sandbox
+from goalgraph.workspace.sandbox import Sandbox
 
 Variables = dict[str, str]
 Uptake = Literal["keep", "correct", "replace"]
@@ -25,29 +25,22 @@ _PREFIXES = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _FILE = "environment.json"
 
 
-@dataclass(frozen=True)
-class _ThreadsSandbox(Sandbox):
-    """A kept variable that is blank is one that this process has, and the thread does not."""
-
-    def helper_invocation(self, mode: str, argument: int) -> Invocation:
-        command, environment = super().helper_invocation(mode, argument)
-        return Invocation(command, {name: value for name, value in environment.items() if value or name not in KEPT})
-
-
-def take_up(thread_folder: Path, uptake: Uptake, redact: Redactor) -> list[str]:
+def take_up(thread_folder: Path, uptake: Uptake, offered: Variables) -> list[str]:
     """Store the environment that the thread is to go on with. Returns the variables that were corrected."""
     own = _stored(thread_folder)
     if own is not None and uptake == "keep":
         return []
-    present = {name: value for name, value in _present().items() if not redact.finds_secret_in(value)}
     is_correction = own is not None and uptake == "correct"
-    taken = _corrected(own or {}, present) if is_correction else present
-    taken = {name: value for name, value in taken.items() if value}
+    taken = corrected(own or {}, offered) if is_correction else offered
     if taken != own:
         draft = thread_folder / f"{_FILE}.new"
         draft.write_text(json.dumps(taken))
         draft.replace(thread_folder / _FILE)
     return [name for name in KEPT if taken.get(name) != (own or {}).get(name)] if is_correction else []
+
+
+def of_this_process(redact: Redactor) -> Variables:
+    return {name: value for name, value in _present().items() if value and not redact.finds_secret_in(value)}
 
 
 def with_own_environment(sandbox: Sandbox, thread_folder: Path) -> Sandbox:
@@ -58,7 +51,7 @@ def with_own_environment(sandbox: Sandbox, thread_folder: Path) -> Sandbox:
     variables = {**sandbox.variables, **dict.fromkeys(present, ""), **own}
     if "PATH" in own and "PATH" in sandbox.variables:  # the sandbox has added to this process's
         variables["PATH"] += sandbox.variables["PATH"].removeprefix(present.get("PATH", os.defpath))
-    return replace(_ThreadsSandbox(**vars(sandbox)), variables=variables)
+    return replace(sandbox, variables=variables)
 
 
 def _present() -> Variables:
@@ -73,7 +66,7 @@ def _stored(thread_folder: Path) -> Variables | None:
     return stored
 
 
-def _corrected(own: Variables, shell: Variables) -> Variables:
+def corrected(own: Variables, shell: Variables) -> Variables:
     """What the shell sets wins, and what it lacks is kept, so that a shell that was never set up does no harm."""
     own_folders, folders = _folders(own), _folders(shell)
     if shell.get("CONDA_DEFAULT_ENV") == "base" and own.get("CONDA_PREFIX"):  # conda activates that in every shell

@@ -26,6 +26,7 @@ from goalgraph.workspace.toolchains import UNATTENDED_GIT, Caches, prepare_cache
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx", "/dev/pts")
 _PROCESSES = "/proc"
 """Chromium's own sandbox writes its user map here. Root is not let in, since it could set the kernel's parameters."""
+_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH")
 
 
 class Invocation(NamedTuple):
@@ -91,19 +92,25 @@ class Sandbox:
         try:
             if self.settings.sandbox:
                 hidden = self.hidden()
-                if (
-                    self.worktree
-                ):  # its PYTHONPATH leads to the worker's code, which must not run before the confinement
-                    command = ["/usr/bin/env", f"PYTHONPATH={environment.pop('PYTHONPATH', '')}", *command]
-                    environment |= {name: value for name, value in os.environ.items() if name == "PYTHONPATH"}
                 command = [sys.executable, "-P", str(here / "confine.py"), *command]
-                environment |= {**scratch_variables(self.temp), RULES: json.dumps(self._rules(hidden))}
-                environment = with_substitutes(environment, hidden, self.temp)
+                environment = with_substitutes(environment | scratch_variables(self.temp), hidden, self.temp)
+                searched = {name: environment.pop(name) for name in _SEARCH_PATHS if name in environment}
+                environment |= {**self._search_paths(), RULES: json.dumps(self._rules(hidden) | {"then": searched})}
             environment = _without_own_python(environment, self.original or self.root)
             environment |= {"TMPDIR": short_name(self.temp), "PWD": self.root, **UNATTENDED_GIT}
             return Invocation(command, environment)
         except OSError as failure:
             raise Refused(f"Commands cannot be run: {failure}") from None
+
+    def _search_paths(self) -> dict[str, str]:
+        """This process's own, for the script that confines itself. It must load nothing that a worker could write."""
+        writable = [self.original or self.root, self.root, self.temp, *self.writable]
+        paths = {}
+        for name in _SEARCH_PATHS:
+            folders = [it for it in os.environ.get(name, "").split(os.pathsep) if os.path.isabs(it)]
+            if safe := [it for it in folders if not is_within(os.path.realpath(it), writable)]:
+                paths[name] = os.pathsep.join(safe)
+        return paths
 
     def _rules(self, hidden: Hidden) -> dict[str, Any]:
         """As `confine` takes them."""

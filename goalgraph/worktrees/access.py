@@ -33,9 +33,14 @@ def worktree_sandbox(settings: Settings, worktree: Worktree, key: str) -> tuple[
         (folder / _KEEP).mkdir(parents=True, exist_ok=True)
         shared.append(str(folder))
     sandbox, caches = workers_sandbox(settings, worktree["folder"], [worktree["git_dir"], *shared], key)
-    present = os.environ | dict(sandbox.variables)
+    return replace(sandbox, worktree=worktree), caches
+
+
+def led_to_the_worktree(sandbox: Sandbox, worktree: Worktree) -> Sandbox:
+    """Where its environment points at the user's folder."""
+    present = {name: value for name, value in (os.environ | dict(sandbox.variables)).items() if value}
     variables = redirecting_variables(worktree, present, Path(sandbox.temp).with_name("programs"))
-    return replace(sandbox, variables={**sandbox.variables, **variables}, worktree=worktree), caches
+    return replace(sandbox, variables={**sandbox.variables, **variables})
 
 
 def drop_stale_locks(worktree: Worktree) -> None:
