@@ -14,6 +14,7 @@ from goalgraph import StorageError, build_graph
 from goalgraph.halt import in_background
 from goalgraph.rules.commands import Order
 from goalgraph.service import Service
+from tests import nights
 from tests.conftest import CONFIG, ROOT, eventually, is_alive
 from tests.scripted import bash, forever, question, say, write
 
@@ -161,3 +162,27 @@ def test_databases_that_nobody_uses_are_closed(tmp_path):
     gc.collect()
     open_files = [file.path for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path.resolve()))]
     assert 0 < sum(path.endswith("goalgraph.db") for path in open_files) <= 16
+
+
+@pytest.mark.parametrize("archive", sorted(ROOT.glob("tests/stored/*-night.tar.gz")), ids=lambda path: path.name)
+def test_a_batch_stored_by_a_release_goes_on_and_is_applied(archive, cli, server, tmp_path):
+    """Each archive has a repository, its worktrees, and a `home` in which a batch's last goal waits for an answer."""
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    for table, column in [("threads", "workspace"), ("threads", "details"), ("groups", "record")]:
+        moving = f"UPDATE journal_{table} SET {column} = REPLACE({column}, '/tmp/sample', ?)"
+        Service({}).database.execute(moving, str(tmp_path.resolve()))
+    for pointer in [*tmp_path.glob("home-worktrees/*/.git"), *tmp_path.glob("work/.git/worktrees/*/gitdir")]:
+        pointer.write_text(pointer.read_text().replace("/tmp/sample", str(tmp_path.resolve())))
+    server.script(worker=nights.worker, judge=nights.judge)
+    goals = cli.json("answer", "First", "-C", tmp_path / "work")["goals"]
+    assert [attempt["value"] for attempt in goals["number"]["metric"]["tries"]] == [1]
+    assert "max_tokens=500,000" in cli("status", "-C", tmp_path / "work").stdout
+    cli("apply", "-C", tmp_path / "work")
+    assert (tmp_path / "work" / "last").read_text() == "1\nrace\nFirst"
+
+
+def test_postgres_of_format_3_gets_the_tables_of_groups(postgres, thread, cli):
+    thread.run(checks=["true"])
+    with psycopg.connect(postgres) as connection:
+        connection.execute("DROP TABLE journal_groups, journal_members; UPDATE journal_format SET version = 3")
+    assert "achieved" in cli("list").stdout
