@@ -10,7 +10,8 @@ from goalgraph.judging.measuring import measure_again
 from goalgraph.prompts import render
 from goalgraph.rules.goal import new_goal
 from goalgraph.rules.limits import NO_LIMITS
-from goalgraph.rules.metric import Measurement, is_better, show_metric, with_first_measurement, with_new_metric
+from goalgraph.rules.metric import Measurement, show_metric, with_first_measurement, with_new_metric
+from goalgraph.rules.noise import is_better
 from goalgraph.rules.plot import plot
 from goalgraph.rules.readings import in_unit, last_number
 from goalgraph.rules.tries import Fate, fate_of, hangs_on_a_verdict, new_try, with_try
@@ -85,7 +86,7 @@ def with_first_item(record, done):
         ([-2], {"direction": "maximize"}, [0], True, "new best"),
         ([9, 10, 11], {}, [8.5], False, "within the noise"),
         ([0.1, 0.3, 0.3], {}, [0.1], False, "within the noise"),
-        ([9, 10, 11], {}, [7, 9], False, "did not hold"),
+        ([9, 10, 11], {}, [7, 9], False, "first run gave 7, but a gain must be under 8 in every run"),
         ([9, 10, 11], {}, [7, 7.5, 6], True, "new best"),
         ([9, 10, 11], {"target": 9.5}, [9], False, "within the noise"),
     ],
@@ -122,7 +123,9 @@ def test_hundreds_of_tries_fit_a_prompt_and_a_plot():
     record = measured_goal(0.82) | {"last_reply": "word " * 100, "turns_used": 900}
     for turn in range(1, 901):
         value = {450: 0.31, 7: 1e6, 8: None}.get(turn, 0.9)
-        record = with_try(record, new_try(record, turn, value, Fate(turn == 450, "why", turn == 450)))
+        record = with_try(
+            record, new_try(record, turn, value and Measurement([value]), Fate(turn == 450, "why", turn == 450))
+        )
     metric = record["metric"]
     assert show_metric(record) == "0.82 → 0.31 (−62%)"
     assert is_better(metric, 1, 2) and is_better(metric, 1, None) and not is_better(metric, None, 2)
@@ -194,7 +197,7 @@ def test_without_a_target_it_ends_when_tries_bring_no_new_best(thread, server, f
 
 
 def test_a_lucky_run_is_no_gain_and_an_unchanged_workspace_is_not_measured(thread, server):
-    put(thread.workspace, {"runs": "9\n11\n10\n5\n10\n4\n4\n5\n1\n1\n1\n"})
+    put(thread.workspace, {"runs": "9\n11\n10\n5\n10\n10\n4\n4\n5\n1\n1\n1\n"})
     server.script(worker=tries("touch a", "touch b"))
     record = improve(thread, "head -1 runs; sed -i 1d runs")
     assert (record["status"], record["metric"]["spread"]) == ("achieved", 2)

@@ -3,13 +3,17 @@
 import os
 from collections.abc import Callable
 
+from goalgraph.halt import Halt
 from goalgraph.judging.check_runner import Check, checks_at_work, checks_of, run_check
+from goalgraph.judging.harness import with_harness_marked
 from goalgraph.rules.checks import CONFIRMATIONS, CheckResult, after_check, not_run
 from goalgraph.rules.goal import Goal, Item
 from goalgraph.rules.proof import FileDigest
 from goalgraph.rules.tamper import Change, review_changes
 from goalgraph.runtime.step import Step
 from goalgraph.tracking.history import fingerprint
+from goalgraph.tracking.scan import Manifest
+from goalgraph.tracking.versions import Versions
 from goalgraph.workspace.files import file_digest
 
 _MANY_CHANGES = 1_000
@@ -58,10 +62,15 @@ def review_workspace(step: Step, goal: Goal) -> tuple[Goal, list[Change]]:
     """What checks leave behind is noted here, so that it does not pass for the next turn's work."""
     manifest = step.run.history.record(goal, step.halt).manifest
     step.thread["fingerprint"] = fingerprint(manifest)
-    changes = step.run.review(goal).changes(goal, manifest, step.halt)
+    changes = changes_of(step, goal, manifest, step.halt)
     if len(changes) > _MANY_CHANGES:
         return step.halt.run(lambda: review_changes(goal, changes)), changes
     return review_changes(goal, changes), changes
+
+
+def changes_of(step: Step, goal: Goal, manifest: Manifest, halt: Halt) -> list[Change]:
+    changes = step.run.review(goal).changes(goal, manifest, halt)
+    return with_harness_marked(goal, changes, Versions(step.run.history, goal)) if goal["metric"] else changes
 
 
 def digest_now(step: Step) -> FileDigest:

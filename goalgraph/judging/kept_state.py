@@ -12,7 +12,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Item, is_decided_by_check
 from goalgraph.rules.metric import (
     Measurement,
-    beats,
+    is_a_step_back,
     is_enough,
     metric_of,
     show_number,
@@ -21,7 +21,7 @@ from goalgraph.rules.metric import (
     with_first_measurement,
 )
 from goalgraph.rules.text import count, one_line, storable
-from goalgraph.rules.tries import has_doubtful_measure
+from goalgraph.rules.tries import has_doubtful_measure, is_confirmed
 from goalgraph.runtime.step import Step
 from goalgraph.tracking.review import UNCHANGED, fingerprint_of
 from goalgraph.workspace.folders import build_folder_of
@@ -132,14 +132,14 @@ def _as_at_its_baseline(item: Item) -> Item:
 
 def _measured_anew(step: Step, goal: Goal) -> Goal:
     metric, measured = metric_of(goal), measure(step, goal)
-    is_gain = beats(metric, measured.value, metric["best"]) and not has_doubtful_measure(goal)
-    if not (is_gain or beats(metric, metric["best"], measured.value)):
+    has_gained = is_confirmed(metric, measured) and not has_doubtful_measure(goal)
+    if not (has_gained or is_a_step_back(metric, measured.value)):
         return goal
     now, before = show_value(metric, measured.value), show_value(metric, metric["best"])
     step.run.tell(
         f"The files have changed outside a try, and now give {now} (before: {before}). Tries start from that."
     )
-    return with_news(with_best(goal, measured.value), render("measured_anew", value=now, measured=measured))
+    return with_news(with_best(goal, measured.runs), render("measured_anew", value=now, measured=measured))
 
 
 def _why_it_cannot_start(command: str, measured: Measurement) -> str:

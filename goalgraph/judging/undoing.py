@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Sequence
 
 from goalgraph.halt import Halt
-from goalgraph.judging.checks import unapproved_check
+from goalgraph.judging.checks import changes_of, unapproved_check
 from goalgraph.judging.kept_state import by_products, outputs_of, take_stock
 from goalgraph.judging.open_try import end_jobs, recorded, turn_of_open_try
 from goalgraph.rules.goal import Goal, Try, is_live, stopped
-from goalgraph.rules.metric import beats, metric_of
+from goalgraph.rules.metric import metric_of
+from goalgraph.rules.noise import beats
 from goalgraph.rules.position import resting
 from goalgraph.rules.tamper import review_changes
 from goalgraph.rules.text import some, storable
@@ -48,7 +49,7 @@ def finish_undo(step: Step) -> None:
     is_stuck = any(not is_by_product(it) and it not in history.scanner.following.private for it in undone.stuck)
     restored = [storable(it) for it in paths if it not in (*undone.stuck, *undone.unsure)]
 
-    goal = review_changes(goal, step.run.review(goal).changes(goal, history.record(goal, Halt()).manifest, Halt()))
+    goal = review_changes(goal, changes_of(step, goal, history.record(goal, Halt()).manifest, Halt()))
     goal |= {"metric": metric_of(goal) | {"snapshot": history.snapshots.latest(Halt()).commit}}
     if attempt["turn"] > goal["turns_used"] and step.activity["at"] in ("working", "calling", "sleeping"):
         step.close_pending_calls("the try was undone")

@@ -1,7 +1,7 @@
 """`judge`: asks for a verdict, and puts into effect what `decide` makes of it."""
 
 from goalgraph.control.decisions import facts_of, patience_of, put_into_effect
-from goalgraph.control.tries import settle_by_verdict
+from goalgraph.control.tries import as_the_files_are_now, settle_by_verdict
 from goalgraph.judging.checks import review_workspace
 from goalgraph.judging.inspection import Unusable
 from goalgraph.judging.tries import trial_for_the_judge
@@ -37,6 +37,7 @@ def judge(step: Step) -> None:
     if verdict.met:
         if examination.had_jobs and not step.run.jobs.running(goal["id"]):
             return  # a job ended meanwhile, so the checks may have seen work that it went on to change
+        goal = as_the_files_are_now(step, goal) if goal["metric"] else goal
         _, changes = review_workspace(step, goal)
     if decision := decide(step.metered(goal), ended, Judged(verdict, seen, changes), facts_of(step, goal)):
         if decision.goal["status"] == "achieved":

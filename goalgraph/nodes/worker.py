@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from goalgraph.control.tries import prepare_try, tell_the_worker
+from goalgraph.control.tries import prepare_try, take_turn, tell_the_worker
 from goalgraph.judging.baseline import start_baseline, wait_for_baseline
 from goalgraph.judging.refiner import start_refining, wait_for_spec
 from goalgraph.models.content import attachments_of, with_attachments
@@ -22,8 +22,7 @@ def worker(step: Step) -> None:
     if goal := step.open_goal:
         if limit := used_up(step.metered(goal)):
             raise OverBudget(limit)
-        step.run.account(goal).take_turn(goal)
-        if prepare_try(step):
+        if not take_turn(step, goal) or prepare_try(step):
             return
         start_refining(step, goal)
         start_baseline(step, goal)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from goalgraph.rules.decision import NOT_JUDGED
 from goalgraph.rules.metric import show_try, show_value
 from goalgraph.rules.text import clip, one_line, some
 
@@ -25,6 +26,7 @@ _prompts = Environment(
 )
 _prompts.filters |= {"data": _data, "clip": clip, "one_line": one_line, "some": some}
 _prompts.filters |= {"value": show_value, "show_try": show_try}
+_prompts.globals |= {"NOT_JUDGED": NOT_JUDGED}
 
 
 def render(name: str, **values: object) -> str:

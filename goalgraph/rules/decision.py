@@ -8,13 +8,15 @@ from goalgraph.rules.commands import Order, with_orders
 from goalgraph.rules.evidence import Seen, digest
 from goalgraph.rules.goal import Effect, Goal, is_decided_by_check, is_live, open_items, stopped
 from goalgraph.rules.limits import capped
-from goalgraph.rules.metric import is_open_ended
+from goalgraph.rules.metric import is_open_ended, try_of_last_turn
 from goalgraph.rules.position import Judging, Verifying
 from goalgraph.rules.questions import Question
 from goalgraph.rules.stops import Patience, apply_stop_rules, count_turn
 from goalgraph.rules.submissions import Verdict
 from goalgraph.rules.tamper import Change, review_changes
 from goalgraph.rules.turn import contradiction_in
+
+NOT_JUDGED = "It was not judged this turn."
 
 
 class Judged(NamedTuple):
@@ -60,7 +62,7 @@ def decide(before: Goal, ended: Judging | Verifying, judged: Judged | None, fact
     goal, progressed = proof.measure_progress(before, goal, changed=facts.changed)
     goal = count_turn(goal, turn, progressed=progressed, changed=facts.changed)
     gaps = proof.missing(goal, facts.running_jobs) or _more_tries(goal, ended, facts)
-    goal = goal | {"last_reason": " ".join([_reason(judged), *gaps]).strip()}
+    goal = _with_verdict_noted(goal, judged) | {"last_reason": " ".join([_reason(judged), *gaps]).strip()}
 
     is_met = judged is not None and judged.verdict.met and judged.is_on_kept_work and not gaps
     if not is_met:
@@ -93,14 +95,24 @@ def after_judge_failure(goal: Goal, cause: str, patience: Patience) -> Goal:
 
 def _reason(judged: Judged | None) -> str:
     if not judged:
-        return "It was not judged this turn."
+        return NOT_JUDGED
     reason = judged.verdict.reason.strip()
     return reason if judged.is_on_kept_work else f"The try was not kept. Of that try, the judge said: {reason}"
 
 
+def _with_verdict_noted(goal: Goal, judged: Judged | None) -> Goal:
+    """A verdict from before an `edit` is forgotten, as `last_reason` is."""
+    metric = goal["metric"]
+    if not metric or (goal["last_reason"] and not judged):
+        return goal
+    return goal | {"metric": metric | {"verdict": _reason(judged) if judged else ""}}
+
+
 def _more_tries(goal: Goal, ended: Judging | Verifying, facts: Facts) -> list[str]:
-    """A goal without a target is not achieved until it would otherwise stop, or the user asks for a judgment."""
+    """A goal without a target is not achieved until it would otherwise stop, or somebody asks for a judgment."""
     if not is_open_ended(goal) or ended["at"] == "verifying" or ended["last_chance"]:
+        return []
+    if ended["turn"]["reported"] == "complete" and not (try_of_last_turn(goal) or facts.has_own_worker):
         return []
     budgeted = with_orders(goal, [order for order in facts.orders if order.verb == "budget"])
     if not is_live(apply_stop_rules(budgeted, facts.patience, proven=False, asking=False, blocked=False)):

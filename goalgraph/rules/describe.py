@@ -5,7 +5,7 @@ import shlex
 from goalgraph.rules.commands import COMMANDS, CONTROLS
 from goalgraph.rules.goal import Goal, Item, Spend, open_items, tally
 from goalgraph.rules.limits import show_limits, used_up
-from goalgraph.rules.metric import metric_of, show_metric, show_try, show_value
+from goalgraph.rules.metric import metric_of, show_metric, show_noise, show_try, show_value
 from goalgraph.rules.questions import Question
 from goalgraph.rules.text import count, one_line, some
 from goalgraph.rules.units import show_dollars, show_seconds
@@ -57,7 +57,7 @@ def show_progress(goal: Goal) -> str:
     if metric["target"] is not None:
         parts.append(f"target {show_value(metric, metric['target'])}")
     if metric["spread"]:
-        parts.append(f"noise {show_value(metric, metric['spread'])}")
+        parts.append(f"noise {show_noise(metric)}")
     return ", ".join(parts)
 
 

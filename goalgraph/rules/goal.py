@@ -124,6 +124,7 @@ class Try(TypedDict):
     turn: int
     value: float | None
     """None if the command gave none, or the try was never measured."""
+    runs: list[float]
     kept: bool
     new_best: bool
     note: str
@@ -143,6 +144,8 @@ class Metric(TypedDict):
     """How far apart the baseline's runs were."""
     best: float | None
     """The value of the kept files."""
+    runs: list[float]
+    """Their latest runs."""
     tries: list[Try]
     unit: str
     """The baseline's. Every value is in it."""
@@ -156,6 +159,8 @@ class Metric(TypedDict):
     """The fingerprint of the files that `best` was measured on."""
     news: str
     """What the worker has not been told yet."""
+    verdict: str
+    """The judge's last reason. The goal's `last_reason` is replaced after each try, judged or not."""
     briefed: int
     """How many tries the worker's briefing lists. Its messages hold the later ones."""
 

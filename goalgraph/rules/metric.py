@@ -1,12 +1,12 @@
 """A number to improve: comparing its values, and the checklist's item for it."""
 
-import math
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
 from goalgraph.rules.evidence import digest
 from goalgraph.rules.goal import Direction, Evidence, Goal, Item, Metric, Stream, Try, new_item
+from goalgraph.rules.noise import bar_of, beats, is_better, noise_of, spread_of
 
 
 class Measurement(NamedTuple):
@@ -26,6 +26,11 @@ class Measurement(NamedTuple):
     def value(self) -> float | None:
         return None if self.problem else median(self.values)
 
+    @property
+    def runs(self) -> list[float]:
+        """Those that count."""
+        return [] if self.problem else list(self.values)
+
 
 def with_new_metric(goal: Goal, command: str, direction: Direction, target: float | None) -> Goal:
     metric = Metric(
@@ -35,6 +40,7 @@ def with_new_metric(goal: Goal, command: str, direction: Direction, target: floa
         baseline=None,
         spread=0.0,
         best=None,
+        runs=[],
         tries=[],
         unit="",
         stream=None,
@@ -42,6 +48,7 @@ def with_new_metric(goal: Goal, command: str, direction: Direction, target: floa
         snapshot="",
         state="",
         news="",
+        verdict="",
         briefed=0,
     )
     if target is None:
@@ -58,32 +65,26 @@ def metric_of(goal: Goal) -> Metric:
     return goal["metric"]
 
 
-def is_better(metric: Metric, value: float | None, other: float | None) -> bool:
-    """By any amount. Every value is better than none."""
-    if value is None or other is None:
-        return value is not None
-    return value < other if metric["direction"] == "minimize" else value > other
-
-
-def beats(metric: Metric, value: float | None, other: float | None) -> bool:
-    """Whether it is better by more than the noise."""
-    if value is None or other is None or not is_better(metric, value, other):
-        return is_better(metric, value, other)
-    gain = abs(value - other)
-    return gain > metric["spread"] and not math.isclose(gain, metric["spread"])
-
-
 def is_enough(metric: Metric, value: float | None) -> bool:
     """Whether it reaches the target or, without one, beats the baseline."""
     if metric["target"] is None:
-        return beats(metric, value, metric["baseline"])
+        return _beats_the_baseline(metric, value)
     return not is_better(metric, metric["target"], value)
 
 
 def is_gain(metric: Metric, value: float | None) -> bool:
     """The last step to a target may be smaller than the noise, as long as the whole way is not."""
-    arrives = is_enough(metric, value) and not is_enough(metric, metric["best"])
-    return beats(metric, value, metric["best"]) or (arrives and beats(metric, value, metric["baseline"]))
+    arrives = metric["target"] is not None and is_enough(metric, value) and not is_enough(metric, metric["best"])
+    return is_better(metric, value, bar_of(metric)) or (arrives and _beats_the_baseline(metric, value))
+
+
+def is_a_step_back(metric: Metric, value: float | None) -> bool:
+    """Whether it is worse by more than the noise, or is not enough where the best was."""
+    return beats(metric, metric["best"], value) or (is_enough(metric, metric["best"]) and not is_enough(metric, value))
+
+
+def _beats_the_baseline(metric: Metric, value: float | None) -> bool:
+    return is_better(metric, value, metric["baseline"], metric["spread"])
 
 
 def still_holds(metric: Metric, value: float | None) -> bool:
@@ -92,14 +93,14 @@ def still_holds(metric: Metric, value: float | None) -> bool:
 
 
 def with_first_measurement(goal: Goal, measured: Measurement) -> Goal:
-    spread = float(f"{max(measured.values) - min(measured.values):.12g}")
-    metric = metric_of(goal) | {"baseline": measured.value, "spread": spread}
-    return with_best(goal | {"metric": metric | {"unit": measured.unit, "stream": measured.stream}}, measured.value)
+    metric = metric_of(goal) | {"baseline": measured.value, "spread": spread_of(measured.values)}
+    metric |= {"unit": measured.unit, "stream": measured.stream}
+    return with_best(goal | {"metric": metric}, measured.values)
 
 
-def with_best(goal: Goal, value: float | None) -> Goal:
-    """The goal whose kept files measure this, with its item decided accordingly."""
-    metric = metric_of(goal) | {"best": value}
+def with_best(goal: Goal, runs: Sequence[float]) -> Goal:
+    """The goal whose kept files gave these runs, with its item decided accordingly."""
+    metric = metric_of(goal) | {"best": median(runs) if runs else None, "runs": list(runs)}
     checklist = [_decided(item, metric) if item["measured"] else item for item in goal["checklist"]]
     return goal | {"metric": metric, "checklist": checklist}
 
@@ -139,6 +140,10 @@ def show_value(metric: Metric, value: float | None) -> str:
     if value is None:
         return "no value"
     return f"{show_number(value)}{'' if metric['unit'] == '%' else ' '}{metric['unit']}".strip()
+
+
+def show_noise(metric: Metric) -> str:
+    return show_value(metric, float(f"{noise_of(metric):.3g}"))
 
 
 def show_metric(goal: Goal) -> str:

@@ -1,14 +1,17 @@
 """Whether a try is kept or undone."""
 
+import re
 from typing import NamedTuple
 
 from goalgraph.rules.goal import Flag, Goal, Metric, Try, is_decided_by_check, open_items
-from goalgraph.rules.metric import Measurement, beats, is_gain, metric_of, show_value, with_best
+from goalgraph.rules.metric import Measurement, is_a_step_back, is_gain, metric_of, show_value, with_best
+from goalgraph.rules.noise import bar_of, beats
 from goalgraph.rules.proof import is_the_judges
 from goalgraph.rules.tamper import THE_MEASURING_SCRIPT
 from goalgraph.rules.text import one_line, some
 
 _NOTE_CHARS = 120
+_LABEL = re.compile(r"^[\s#>*]*(tried\**:[\s*]*)?", re.IGNORECASE)
 
 
 class Fate(NamedTuple):
@@ -35,18 +38,23 @@ def fate_of(kept: Goal, tried: Goal, measured: Measurement) -> Fate:
         return fate
     if suspect := _new_flags(kept, tried):
         return Fate(False, f"the judge has not accepted the change to {some([it['path'] for it in suspect], 3)}")
-    if _is_confirmed(metric, measured):
+    if is_confirmed(metric, measured):
         return Fate(True, "a new best", is_new_best=True)
     if ticked := _ticked(kept, tried):
         return Fate(True, f"no worse, and item {some(ticked, 5)} is now done")
     if restored := sorted(_obstacles(kept) - _obstacles(tried)):
         return Fate(True, f"no worse, and it restores {some(restored, 3)}")
-    if is_gain(metric, measured.values[0]):
-        return Fate(False, f"its gain, to {show_value(metric, measured.values[0])}, did not hold when measured again")
-    if measured.value != metric["best"]:
-        noise = show_value(metric, metric["spread"])
-        return Fate(False, f"within the noise ({noise}) of the best, {show_value(metric, metric['best'])}")
-    return Fate(False, "no better than the best")
+    return Fate(False, _why_it_is_no_gain(metric, measured))
+
+
+def _why_it_is_no_gain(metric: Metric, measured: Measurement) -> str:
+    first, side = measured.values[0], "under" if metric["direction"] == "minimize" else "over"
+    bar = f"{side} {show_value(metric, bar_of(metric))}"
+    if is_gain(metric, first):
+        return f"its first run gave {show_value(metric, first)}, but a gain must be {bar} in every run"
+    if metric["spread"]:
+        return f"within the noise, since a gain must be {bar}"
+    return "no better than the best"
 
 
 def hangs_on_a_verdict(kept: Goal, tried: Goal, measured: Measurement) -> bool:
@@ -60,24 +68,29 @@ def hangs_on_a_verdict(kept: Goal, tried: Goal, measured: Measurement) -> bool:
 
 def value_of(metric: Metric, measured: Measurement) -> float | None:
     """A gain that did not hold goes by the run that refuted it."""
-    return measured.value if measured.problem or _is_confirmed(metric, measured) else measured.values[-1]
+    return measured.value if measured.problem or is_confirmed(metric, measured) else measured.values[-1]
 
 
-def new_try(goal: Goal, turn: int, value: float | None, fate: Fate) -> Try:
+def new_try(goal: Goal, turn: int, measured: Measurement | None, fate: Fate) -> Try:
     """Its note is the first line of the worker's closing words, if the turn got that far."""
     lines = goal["last_reply"].splitlines() if turn <= goal["turns_used"] else []
-    note = one_line(next(filter(None, (line.strip().lstrip("#> ").strip("*") for line in lines)), ""), _NOTE_CHARS)
-    return Try(turn=turn, value=value, kept=fate.kept, note=note, reason=fate.reason, new_best=fate.is_new_best)
+    note = one_line(next(filter(None, (_LABEL.sub("", line).rstrip("* ") for line in lines)), ""), _NOTE_CHARS)
+    value, runs = (value_of(metric_of(goal), measured), measured.runs) if measured else (None, [])
+    return Try(
+        turn=turn, value=value, runs=runs, kept=fate.kept, note=note, reason=fate.reason, new_best=fate.is_new_best
+    )
 
 
 def with_try(goal: Goal, attempt: Try) -> Goal:
-    """A turn that was cut short is over once its try is."""
+    """A turn that was cut short is over once its try is. One that is kept for an item can cost the number's tick."""
     metric = metric_of(goal)
+    sets_the_value = attempt["new_best"] or (attempt["kept"] and is_a_step_back(metric, attempt["value"]))
+    runs = attempt["runs"] if attempt["new_best"] else attempt["runs"][-1:]
     goal = goal | {
         "metric": metric | {"tries": [*metric["tries"], attempt]},
         "turns_used": max(goal["turns_used"], attempt["turn"]),
     }
-    return with_best(goal, attempt["value"]) if attempt["new_best"] else goal
+    return with_best(goal, runs) if sets_the_value else goal
 
 
 def failed_checks(kept: Goal, tried: Goal) -> list[int]:
@@ -98,8 +111,9 @@ def _plain_rejection(kept: Goal, tried: Goal, measured: Measurement) -> Fate | N
     return fate_by_value(metric_of(kept), measured)
 
 
-def _is_confirmed(metric: Metric, measured: Measurement) -> bool:
-    return all(is_gain(metric, value) for value in measured.values)
+def is_confirmed(metric: Metric, measured: Measurement) -> bool:
+    """Whether every run is a gain."""
+    return not measured.problem and all(is_gain(metric, value) for value in measured.values)
 
 
 def _ticked(kept: Goal, tried: Goal) -> list[int]:
