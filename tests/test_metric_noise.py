@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from goalgraph.rules.metric import Measurement, is_gain
+from goalgraph.rules.metric import Measurement, is_gain, with_best
 from goalgraph.rules.noise import noise_of, with_later_runs
 from goalgraph.rules.tries import fate_of, new_try, with_try
 from tests.test_metric import measured_goal
@@ -59,6 +59,12 @@ def test_near_the_baseline_its_spread_is_the_least_noise_and_a_rising_score_does
         record = measured_goal(95, 100, 105, direction=direction)
         record = with_try(record, new_try(record, 1, Measurement(runs), fate_of(record, record, Measurement(runs))))
         assert (record["metric"]["best"], noise_of(record["metric"])) == (runs[0], 10)
+
+
+@pytest.mark.parametrize(("runs", "kept"), [([99, 100, 99], False), ([97, 98, 98], True)])
+def test_the_last_step_to_a_target_must_match_the_kept_files_best_run(runs, kept):
+    record = with_best(measured_goal(195, 200, 205, target=100), [98, 101, 104])
+    assert fate_of(record, record, Measurement(runs)).kept == kept
 
 
 def test_a_try_that_is_kept_for_an_item_does_not_keep_a_target_that_it_misses():

@@ -3,10 +3,10 @@
 import pytest
 
 import goalgraph
-from tests.conftest import put
+from tests.conftest import post, put
 from tests.nights import billed, doing
 from tests.scripted import bash, call, met, say, spec, unmet
-from tests.test_metric import fates, improve, tries, value_in
+from tests.test_metric import SLOW, fates, improve, tries, value_in
 
 BENCH = """\
 import statistics, clock, work
@@ -43,6 +43,15 @@ def test_files_that_change_during_the_last_judgment_are_measured_again(thread, s
     assert (record["status"], record["metric"]["best"], value_in(thread.workspace)) == ("error", 7, "7")
 
 
+def test_an_edit_in_the_middle_of_a_try_does_not_excuse_a_broken_check(thread, server):
+    put(thread.workspace, {"ok": ""})
+    server.script(worker=[bash("echo 1 > value; rm ok"), post("pause", then=SLOW)])
+    improve(thread, given={"target": 1, "checks": ["test -e never", "test -e ok"]})
+    thread.send("/goal edit Lower it more")
+    [attempt] = thread.send("/goal resume")["metric"]["tries"]
+    assert attempt["reason"] == "the check of item 2 passed before and now fails"
+
+
 def test_each_is_told_what_happened_and_a_claim_without_a_try_ends_the_tries(thread, server):
     asks = [bash("echo 5 > value"), say("**Tried:** halving. Is that fine?")]
     server.script(
@@ -60,10 +69,10 @@ def test_each_is_told_what_happened_and_a_claim_without_a_try_ends_the_tries(thr
     assert "Tried: Tried" not in judge and "was undone, so" not in judge
 
 
-@pytest.mark.parametrize("limit", [{"max_turns": 4}, {"max_tokens": 100_000}])
+@pytest.mark.parametrize("limit", [{"max_turns": 4}, {"max_tokens": 60_000}])
 def test_attempts_that_use_up_their_budget_are_each_judged_at_their_best(server, project, limit):
     put(project, {"value": "100\n"})
     work = doing("echo $(($(cat value) - 1)) > value")
     result = goalgraph.goal(work, minimize="cat value", attempts=2, refine=False, **limit)
     assert result.status == "achieved" and len(server.requests["judge"]) == 2
-    assert billed(server) <= 100_000
+    assert billed(server) <= 60_000

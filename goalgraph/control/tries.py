@@ -12,17 +12,14 @@ from goalgraph.judging.open_try import end_jobs, turn_of_open_try
 from goalgraph.judging.refiner import wait_for_spec
 from goalgraph.judging.tries import Trial, hand_to_the_judge, settle_try, try_out
 from goalgraph.judging.undoing import finish_undo
-from goalgraph.models.meter import OverBudget
 from goalgraph.rules import questions
 from goalgraph.rules.decision import Judged, asks_the_user, decide, with_verdict
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, is_live, stopped
 from goalgraph.rules.position import Judging, Verifying
 from goalgraph.rules.tries import fate_of, hangs_on_a_verdict
-from goalgraph.rules.turn import new_turn
 from goalgraph.rules.verdicts_due import (
     calls_for_the_judge,
-    has_a_gain_to_judge,
     may_stop_unjudged,
     try_needs_a_verdict,
 )
@@ -60,19 +57,6 @@ def prepare_try(step: Step) -> bool:
     if step.goal != before or step.question:
         step.interruption = "the next try was prepared"
     return bool(step.interruption)
-
-
-def take_turn(step: Step, goal: Goal) -> bool:
-    """False if the goal's group has no turn left, and its gain goes to the judge instead. Raises OverBudget."""
-    try:
-        step.run.account(goal).take_turn(goal)
-    except OverBudget as over:
-        if not has_a_gain_to_judge(goal):
-            raise
-        step.goal = goal | {"capped_by": over.group}
-        step.position = Judging(at="judging", turn=new_turn("user"), last_chance=over.limit)
-        return False
-    return True
 
 
 def tell_the_worker(step: Step) -> None:

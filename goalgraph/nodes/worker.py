@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from goalgraph.control.tries import prepare_try, take_turn, tell_the_worker
+from goalgraph.control.last_verdict import leave_room_for_verdicts, take_turn
+from goalgraph.control.tries import prepare_try, tell_the_worker
 from goalgraph.judging.baseline import start_baseline, wait_for_baseline
 from goalgraph.judging.refiner import start_refining, wait_for_spec
 from goalgraph.models.content import attachments_of, with_attachments
@@ -72,6 +73,8 @@ def _ask_the_model(step: Step) -> None:
     has_work_to_judge = step.turn["acted"] or bool(goal and has_a_gain_to_judge(goal))
     caller = replace(run.caller(goal), share=1 - judgment_share(goal) if goal and has_work_to_judge else 1)
     try:
+        if goal:
+            leave_room_for_verdicts(step, goal)
         view = compacted_view(step, role.model.room(tools), caller)
         reply = role.ask(view, tools, replace(caller, on_text=lambda text: run.emit("text", text=text)))
     except OverBudget as over:

@@ -73,9 +73,14 @@ def is_enough(metric: Metric, value: float | None) -> bool:
 
 
 def is_gain(metric: Metric, value: float | None) -> bool:
-    """The last step to a target may be smaller than the noise, as long as the whole way is not."""
-    arrives = metric["target"] is not None and is_enough(metric, value) and not is_enough(metric, metric["best"])
-    return is_better(metric, value, bar_of(metric)) or (arrives and _beats_the_baseline(metric, value))
+    return is_better(metric, value, bar_of(metric)) or _is_the_last_step(metric, value)
+
+
+def _is_the_last_step(metric: Metric, value: float | None) -> bool:
+    """That to a target may be smaller than the noise, or 100% could not be reached from 99%. The whole way may not."""
+    if metric["target"] is None or is_enough(metric, metric["best"]) or not is_enough(metric, value):
+        return False
+    return _beats_the_baseline(metric, value) and not any(is_better(metric, run, value) for run in metric["runs"])
 
 
 def is_a_step_back(metric: Metric, value: float | None) -> bool:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from goalgraph.rules.goal import Flag, Goal, Metric, Try, is_decided_by_check, open_items
+from goalgraph.rules.goal import Flag, Goal, Item, Metric, Try, is_decided_by_check, open_items
 from goalgraph.rules.metric import Measurement, is_a_step_back, is_gain, metric_of, show_value, with_best
 from goalgraph.rules.noise import bar_of, beats
 from goalgraph.rules.proof import is_the_judges
@@ -96,7 +96,13 @@ def with_try(goal: Goal, attempt: Try) -> Goal:
 def failed_checks(kept: Goal, tried: Goal) -> list[int]:
     """The numbers of the items whose check passed before the try, and does not now."""
     failing = [number for number, item in open_items(tried) if is_decided_by_check(item)]
-    return [number for number in failing if kept["checklist"][number - 1]["done"]]
+    return [number for number in failing if _has_passed(kept["checklist"][number - 1])]
+
+
+def _has_passed(item: Item) -> bool:
+    """An `edit` in the middle of a try unticks the user's checks, and keeps only whether they had failed."""
+    is_unticked = item["source"] == "user" and item["before"] and not (item["after"] or item["reason"])
+    return item["done"] or bool(is_unticked and not item["failed_on"])
 
 
 def has_doubtful_measure(goal: Goal) -> bool:
