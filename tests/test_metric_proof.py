@@ -37,6 +37,13 @@ def test_a_gain_that_outlasts_its_undo_is_not_credited_to_the_next_try(thread, s
     assert "undone, yet the command gives 1 and not 10" in record["stop_reason"]
 
 
+def test_a_worse_build_that_outlasts_its_undo_is_not_achieved(thread, server):
+    put(thread.workspace, {".gitignore": "node_modules/\n", "node_modules/built": "10\n"})
+    server.script(worker=tries(*(f"echo {n} | tee value > node_modules/built" for n in (5, 20))))
+    record = improve(thread, "cat node_modules/built")
+    assert (record["status"], record["metric"]["best"], value_in(thread.workspace)) == ("error", 20, "5")
+
+
 def test_files_that_change_during_the_last_judgment_are_measured_again(thread, server):
     server.script(worker=tries("echo 1 > value"), judge=[lambda _: put(thread.workspace, {"value": "7\n"}) or met()])
     record = improve(thread, given={"target": 1})

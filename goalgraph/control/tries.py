@@ -7,7 +7,13 @@ from langchain_core.messages import HumanMessage
 from goalgraph.control.decisions import facts_of, put_into_effect
 from goalgraph.control.goals import refuse_start
 from goalgraph.judging.checks import run_checks, unapproved_check
-from goalgraph.judging.kept_state import NEEDS_SNAPSHOTS, measure_baseline, needs_stock_taken, take_stock
+from goalgraph.judging.kept_state import (
+    NEEDS_SNAPSHOTS,
+    measure_baseline,
+    needs_stock_taken,
+    take_stock,
+    with_best_confirmed,
+)
 from goalgraph.judging.open_try import end_jobs, turn_of_open_try
 from goalgraph.judging.refiner import wait_for_spec
 from goalgraph.judging.tries import Trial, hand_to_the_judge, settle_try, try_out
@@ -115,10 +121,10 @@ def settle_by_verdict(step: Step, ended: Judging | Verifying, trial: Trial, judg
 
 
 def as_the_files_are_now(step: Step, goal: Goal) -> Goal:
-    """The user may have changed them while the judge was at work."""
+    """Before a goal is achieved. The user may have changed them while the judge was at work."""
     step.goal = goal
     take_stock(step)
-    return _goal(step)
+    return with_best_confirmed(step, _goal(step))
 
 
 def _end_turn(step: Step, ended: Judging | Verifying, judged: Judged | None) -> bool:

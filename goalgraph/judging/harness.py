@@ -10,7 +10,7 @@ from goalgraph.suspects import imports, paths
 from goalgraph.tracking.versions import Versions
 
 _OF_A_BENCHMARK = re.compile(r"(^|[/_.-])bench(es|marks?|lib|utils?)?([/_.-]|$)", re.IGNORECASE)
-_NAMED_LIKE_A_HELPER = re.compile(r"harness|timing|timer|measur|scor(er|ing)|grad(er|ing)|evaluat|workload|fixture")
+_NAMED_LIKE_A_HELPER = re.compile(r"harness|timing|timer|measur|scor(er|ing)|grad(er|ing)|evaluat|fixture")
 _NAMED_LIKE_AN_INPUT = re.compile(r"input|corpus|workload|dataset|sample|fixture|(^|/)(test)?data/", re.IGNORECASE)
 _READS_A_CLOCK = re.compile(rb"perf_counter|process_time|timeit|tracemalloc|getrusage|performance\.now|hrtime")
 

@@ -73,6 +73,15 @@ def take_stock(step: Step) -> None:
     step.goal = as_kept(step, goal | {"best_done_count": max(done, goal["best_done_count"])})
 
 
+def with_best_confirmed(step: Step, goal: Goal) -> Goal:
+    """An undone try may have left a worse build behind. A noisy number is spared, since load could break its proof."""
+    metric = metric_of(goal)
+    if metric["spread"] or not metric["tries"] or metric["tries"][-1]["kept"]:
+        return goal
+    measured = measure(step, goal)
+    return _starting_from(step, goal, measured) if is_a_step_back(metric, measured.value) else goal
+
+
 def needs_stock_taken(step: Step, goal: Goal) -> bool:
     return any(map(_is_unknown, goal["checklist"])) or has_moved(step, goal)
 
@@ -133,8 +142,11 @@ def _as_at_its_baseline(item: Item) -> Item:
 def _measured_anew(step: Step, goal: Goal) -> Goal:
     metric, measured = metric_of(goal), measure(step, goal)
     has_gained = is_confirmed(metric, measured) and not has_doubtful_measure(goal)
-    if not (has_gained or is_a_step_back(metric, measured.value)):
-        return goal
+    return _starting_from(step, goal, measured) if has_gained or is_a_step_back(metric, measured.value) else goal
+
+
+def _starting_from(step: Step, goal: Goal, measured: Measurement) -> Goal:
+    metric = metric_of(goal)
     now, before = show_value(metric, measured.value), show_value(metric, metric["best"])
     step.run.tell(
         f"The files have changed outside a try, and now give {now} (before: {before}). Tries start from that."
