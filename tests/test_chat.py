@@ -124,7 +124,7 @@ def test_approvals_and_the_chats_own_commands(server, workspace, monkeypatch):
         terminal.shows("$ touch unseen")
         assert (workspace / "first").exists() and not (workspace / "unseen").exists()
         terminal.enter("deny")
-        terminal.shows("Adds the rule: write:/a.txt")
+        terminal.shows("Adds the rule: file:a.txt")
         assert (terminal.colour_of("-two"), terminal.colour_of("+2")) == ("red", "green")
         terminal.enter("3")
         terminal.shows("Which one?")

@@ -12,11 +12,13 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from goalgraph import Refused, build_graph
+from goalgraph.control.orders import read_inbox
 from goalgraph.halt import in_background
 from goalgraph.redaction import Redactor
 from goalgraph.redaction.streams import redacted_so_far
 from goalgraph.rules import permissions
 from goalgraph.rules.commands import Order
+from goalgraph.runtime.step import Step
 from goalgraph.service import Service
 from tests.conftest import CONFIG, KEY, eventually, is_alive, put
 from tests.scripted import Reply, bash, call, failure, met, question, say, tick, unmet, write
@@ -165,7 +167,7 @@ def test_always_allows_the_rule_that_it_shows_for_this_thread(thread, server, wo
     server.script(worker=[write("a*") + bash("rm -f x") + write("a*") + bash("rm -f x 2>&1") + bash("rm -f x y")])
     thread.run(permissions="ask")
     assert labels(thread) == ["approve", "deny", "always"]
-    assert asked(thread)["options"][2]["description"].endswith(r"write:/a\*")
+    assert asked(thread)["options"][2]["description"].endswith("file:a*")
     thread.send("3")
     thread.send("always")
     assert asked(thread)["preview"]["text"] == "rm -f x y"
@@ -179,8 +181,16 @@ def test_always_allows_the_rule_that_it_shows_for_this_thread(thread, server, wo
 @pytest.mark.parametrize(
     ("command", "rule", "not_allowed"),
     [
-        ("pytest -q tests/test_a.py 2>&1", "pytest", "pytest-evil"),
-        ("python -m pytest -x", "python -m pytest", "python -m pip install x"),
+        ("pytest -q tests/test_a.py 2>&1", "plain:pytest", "pytest-evil"),
+        ("python -m pytest -x", "plain:python -m pytest", "python -m pip install x"),
+        *(("pytest -xvs -k 'a or b'", "plain:pytest", f"pytest {it}") for it in ("--basetemp=src", "-qpx", "@file")),
+        *(("git diff HEAD -- a", "plain:git diff", f"git diff {it}") for it in ("--output=a", "'--ext-diff'", "*")),
+        ("go test -v ./...", "plain:go test", "go test -exec rm"),
+        ("npm test", "plain:npm test", "npm test --script-shell=./x"),
+        ("cargo test -q", "plain:cargo test", "cargo test --config build.rustc-wrapper=x"),
+        ("git log --output=a", "exact:git log --output=a", "git log --output=b"),
+        *(("ls -l", "ls", it) for it in ("ls\n2>&1 rm a", "ls\r/program")),
+        ("echo 'a b'", "exact:echo 'a b'", "echo 'a 2>&1 b'"),
         ("git status --short", "git status", "git push"),
         ("git commit -m 'a b'", "exact:git commit -m 'a b'", "git commit -m 'a b' --amend"),
         ("rm '*.log'", "exact:rm '*.log'", "rm *.log"),
@@ -196,10 +206,70 @@ def test_the_rule_for_a_command_is_narrow(command, rule, not_allowed):
     assert not permissions.allows_command([rule or "x"], not_allowed)
 
 
-@pytest.mark.parametrize(("path", "other"), [("a.py", "b/a.py"), ("[ab].py", "a.py"), ("!a?", "!ab"), ("*", "a")])
+@pytest.mark.parametrize(("path", "other"), [("a.py", "b/a.py"), ("[ab].py", "a.py"), ("!a?", "!ab"), ("a", "a/b")])
 def test_the_rule_for_a_write_is_for_that_file(path, other):
     rules = [permissions.rule_for_write(path)]
     assert permissions.allows_write(rules, path) and not permissions.allows_write(rules, other)
+    assert not permissions.allows_command(["write:*"], "write:/../program")
+
+
+def test_a_fork_does_not_inherit_what_was_always_allowed(thread, server):
+    server.script(worker=[bash("touch a"), say(), bash("touch a")])
+    thread.settings = {"permissions": "ask"}
+    thread.send("Go")
+    thread.send("always")
+    graph, fork = build_graph(permissions="ask"), {"configurable": {"thread_id": "fork"}}
+    graph.update_state(fork, graph.get_state(CONFIG).values, as_node="intake")
+    assert graph.invoke({"messages": "Again"}, fork)["__interrupt__"][0].value["preview"]["text"] == "touch a"
+    assert thread.journal.allowed.read() == ["exact:touch a"]
+
+
+def test_an_approval_holds_only_for_the_file_as_it_was_shown(thread, server, workspace):
+    put(workspace, {"a": "x\n", "b": "x\nx\n"})
+    (link := workspace / "link").symlink_to("a")
+    edit = call("edit", path="link", old="x", new="y", replace_all=True)
+    server.script(worker=[edit + edit])
+    thread.settings = {"permissions": "ask"}
+    thread.send("Go")
+    put(workspace, {"a": "x\nx\n"})
+    thread.send("approve")
+    assert asked(thread)["preview"]["text"].endswith("+y\n+y\n")
+    link.unlink()
+    link.symlink_to("b")
+    thread.send("approve")
+    assert asked(thread)["preview"]["path"] == "b" and not thread.log("result")
+    put(workspace, {"b": "x\n"})
+    thread.send("deny")
+    thread.send("approve")
+    assert "denied" in thread.log("result")[0] and (workspace / "b").read_text() == "y\n"
+
+
+def test_a_preview_hides_nothing_that_the_model_wrote(thread, server):
+    command = "echo ://a:;reboot;@b \u200b\r\nls"
+    server.script(worker=[bash(command) + write("run.sh", command)])
+    thread.settings = {"permissions": "ask"}
+    thread.send("Go")
+    assert "echo ://a:;reboot;@b ‹U+200B›‹U+000D›\nls" in asked(thread)["question"]
+    thread.send("deny")
+    assert "+echo ://a:;reboot;@b ‹U+200B›\n+ls" in asked(thread)["question"]
+
+
+def test_a_yes_that_arrives_as_the_thread_parks_approves_nothing(thread, server, workspace, monkeypatch):
+    def park_as_the_user_speaks(step, *question, park=Step.park):
+        park(step, *question)
+        step.run.journal.post(Order("say", "yes"), question_id="")
+        read_inbox(step)
+
+    monkeypatch.setattr(Step, "park", park_as_the_user_speaks)
+    server.script(worker=[bash("touch unseen")])
+    thread.settings = {"permissions": "ask"}
+    thread.send("Go")
+    assert not (workspace / "unseen").exists() and asked(thread)["kind"] == "call"
+
+
+def test_a_mistyped_command_starts_no_goal(thread):
+    thread.send("/goal stauts")
+    assert "/goal status" in thread.reply and not thread.journal.view().goal
 
 
 def test_always_is_not_offered_while_an_effect_is_unknown(thread, server, workspace, cli):

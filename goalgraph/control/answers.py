@@ -76,7 +76,7 @@ def _take_choice(step: Step, question: Question, choice: str) -> None:
     subject = question["subject"]
     if choice == "resolved":
         step.run.resolve_unknown_effects()
-        subject = questions.subject_of(subject.partition("|")[0], unknown=[])
+        subject = questions.without_unknown_effects(subject)
     if choice == "always":
         step.run.always_allow(question["rule"])
         step.run.tell(f"Allowed in this thread from now on: {question['rule']}")

@@ -20,7 +20,7 @@ from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, is_live, is_open, stopped
 from goalgraph.rules.limits import show_limits
-from goalgraph.rules.position import Verifying
+from goalgraph.rules.position import Parked, Verifying
 from goalgraph.rules.questions import is_from_a_model, refuse_unless_waiting
 from goalgraph.rules.text import one_line
 from goalgraph.runtime.step import Step
@@ -143,7 +143,7 @@ def _hear(step: Step, message: BaseMessage, sent_at: float) -> None:
         goal = stopped(goal, "paused", "Paused by the user.")
     if goal:
         step.goal = goal = commands.apply(Order("say"), goal)
-    if position["at"] == "parked" and sent_at >= position["asked_at"]:
+    if position["at"] == "parked" and _may_have_seen(step, position, sent_at):
         # An approval is not kept for a goal that stays stopped: it is asked for again when it is needed.
         can_be_answered = not goal or is_live(goal) or is_from_a_model(position["question"])
         if can_be_answered:
@@ -152,6 +152,12 @@ def _hear(step: Step, message: BaseMessage, sent_at: float) -> None:
     step.take_message(message)
     if is_from_a_model(step.question):
         step.add(HumanMessage(render("not_the_answer")), "continuation", "runtime")
+
+
+def _may_have_seen(step: Step, position: Parked, sent_at: float) -> bool:
+    """Whether a message can be meant for this question. An approval is shown only once the run that asks it ends."""
+    is_shown = position["asked_at"] < step.run.began_at or sent_at == math.inf or is_from_a_model(position["question"])
+    return is_shown and sent_at >= position["asked_at"]
 
 
 def _after_clear(step: Step, before: Goal, text: str) -> None:

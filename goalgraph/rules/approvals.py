@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.questions import OWN_TURN, Approval, Question, consent_in
+from goalgraph.rules.questions import OWN_TURN, Approval, Question, call_in, consent_in
 
 _EXAMPLE = 'Command(resume={"decisions": [{"type": "approve"}]})'
 _OUR_ID = re.compile("[0-9a-f]{10}")
@@ -105,5 +105,5 @@ def _is_an_action(action: object) -> bool:
 def _allowed(question: Question) -> list[str]:
     if question["kind"] in ("judge", "worker", "review"):
         return ["approve", "reject", "respond"]
-    is_a_tool_call = question["kind"] == "call" and not question["subject"].startswith(f"{OWN_TURN}|")
+    is_a_tool_call = question["kind"] == "call" and call_in(question["subject"]) != OWN_TURN
     return list(_TYPES) if is_a_tool_call else ["approve", "reject"]

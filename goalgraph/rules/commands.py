@@ -175,7 +175,7 @@ def is_a_command(message: str) -> bool:
 
 
 def parse(message: str, goal: Goal | None) -> Order:
-    """Raises Refused for text that would cost the open goal, but may have been meant as a command."""
+    """Raises Refused for text that would set a goal, but may have been meant as a command."""
     found = _COMMAND.fullmatch(message)
     if not found:
         return Order("say", message)
@@ -189,13 +189,17 @@ def parse(message: str, goal: Goal | None) -> Order:
         return Order(command.name, arguments[arguments.lastindex or 0])
     if is_open(goal):
         _refuse_if_meant_as_a_command(word, rest)
+    elif not rest and (meant := _command_like(word)):
+        raise Refused(f"No goal was set. That command is written: {meant.form}\nFor a goal, send: /goal -- TEXT")
     return Order("set", message[found.start(1) :].strip())
 
 
+def _command_like(word: str) -> Command | None:
+    return next((_BY_WORD[close] for close in get_close_matches(word.lower(), _BY_WORD, 1, _A_TYPO)), None)
+
+
 def _refuse_if_meant_as_a_command(word: str, rest: str) -> None:
-    stem = re.split(r"[^a-z]", word.lower())[0]
-    if meant := get_close_matches(stem, _BY_WORD, 1, _A_TYPO):
-        command = _BY_WORD[meant[0]]
+    if command := _command_like(re.split(r"[^a-z]", word.lower())[0]):
         raise Refused(f"Nothing was changed. That command is written: {command.form}\n{_NEW_GOAL}")
     # Scripts without spaces write whole sentences as one word.
     if not rest and (word.isascii() or len(word) <= 4):

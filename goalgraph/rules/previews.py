@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any, Literal, NotRequired
@@ -9,6 +10,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 _CONTEXT_LINES = 3
+_UNSEEN_CATEGORIES = ("Cc", "Cf", "Zl", "Zp")
 _LANGUAGES = {"command": "sh", "diff": "diff", "arguments": "json"}
 
 
@@ -36,10 +38,22 @@ def noted(preview: Preview, note: str) -> Preview:
     return preview | {"note": f"{preview.get('note', '')} {note}".strip()}
 
 
+def visible(text: str) -> str:
+    """With the characters that hide or reorder text spelled out, as the page does."""
+    unseen = (it for it in set(text) - {"\n", "\t"} if unicodedata.category(it) in _UNSEEN_CATEGORIES)
+    return text.translate({ord(it): f"‹U+{ord(it):04X}›" for it in unseen})
+
+
+def visible_text(preview: Preview) -> str:
+    """A carriage return before a line feed is usual in a file, but in a command it is part of a word."""
+    text = preview["text"].replace("\r\n", "\n") if preview["kind"] == "diff" else preview["text"]
+    return visible(text.removesuffix("\n"))
+
+
 def show_preview(preview: Preview) -> str:
     """As Markdown that also reads well as plain text. The text cannot close its fence."""
     fence = "`" * max(3, max(map(len, re.findall("`+", preview["text"])), default=0) + 1)
-    lines = [fence + _LANGUAGES[preview["kind"]], preview["text"].removesuffix("\n"), fence, preview.get("note", "")]
+    lines = [fence + _LANGUAGES[preview["kind"]], visible_text(preview), fence, preview.get("note", "")]
     return "\n".join(lines).rstrip()
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired
 
@@ -10,7 +11,7 @@ from typing_extensions import TypedDict
 
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Decision, Effect, Goal, Option, is_decided_by_check, open_items
-from goalgraph.rules.previews import Preview, of_command, show_preview
+from goalgraph.rules.previews import Preview, of_command, show_preview, visible
 from goalgraph.rules.text import clip, one_line
 
 MAX_OPTIONS = 4
@@ -97,9 +98,17 @@ def heading_of(question: Question) -> str:
     return question["question"].removesuffix(shown).rstrip()
 
 
-def subject_of(call_id: str, unknown: Sequence[str]) -> str:
-    """Names a call together with the unknown effects under which it is approved."""
-    return f"{call_id}|{','.join(unknown)}"
+def subject_of(call_id: str, target: str, unknown: Sequence[str]) -> str:
+    """Names a call, with the state of the file that it would change and the unknown effects that are shown with it."""
+    return "|".join([call_id, *filter(None, [target]), ",".join(unknown)])
+
+
+def call_in(subject: str) -> str:
+    return subject.partition("|")[0]
+
+
+def without_unknown_effects(subject: str) -> str:
+    return subject.rpartition("|")[0] + "|"
 
 
 def pose(
@@ -165,7 +174,7 @@ def about_call(
 ) -> Question:
     heading = _HEADINGS[preview["kind"]].format(path=preview.get("path"), tool=action["name"])
     denial = "Do not run it; the worker is told, and goes on"
-    if subject.startswith(f"{OWN_TURN}|"):
+    if call_in(subject) == OWN_TURN:
         heading, denial = "Let your own worker take a turn?", "Do not run it, and stop here"
     text, options = f"{heading}\n{show_preview(preview)}", [("approve", "Run it, this once"), ("deny", denial)]
     question = _question("call", text, options)
@@ -197,9 +206,8 @@ def about_effects(unknown: Sequence[Effect]) -> Question:
 def expand(question: Question, answer: str) -> str:
     """An option's number stands for its label, unless a label is that number."""
     labels, text = [option["label"] for option in question["options"]], answer.strip()
-    if text not in labels and text.isdecimal() and 1 <= int(text) <= len(labels):
-        return labels[int(text) - 1]
-    return answer
+    by_number = {str(number): label for number, label in enumerate(labels, 1)}
+    return answer if text in labels else by_number.get(unicodedata.normalize("NFKC", text), answer)
 
 
 def consent(question: Question, answer: str) -> str | None:
@@ -232,8 +240,8 @@ def _with_its_effect(label: str, description: str) -> str:
 
 def _show_call(tool: str, arguments: Mapping[str, Any]) -> str:
     if isinstance(arguments, Mapping) and list(arguments) == ["command"]:
-        return f"{tool}: {arguments['command']}"
-    return f"{tool} {json.dumps(arguments, ensure_ascii=False, default=str)}"
+        return visible(f"{tool}: {arguments['command']}")
+    return visible(f"{tool} {json.dumps(arguments, ensure_ascii=False, default=str)}")
 
 
 def _show_lost(unknown: Sequence[Effect]) -> str:

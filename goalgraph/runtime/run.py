@@ -1,6 +1,7 @@
 """One run of a thread, from taking its lease to giving it back."""
 
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -84,6 +85,7 @@ class Run:
         self.options = options
         self.control = control
         self.thread_id = thread_ref.thread_id
+        self.began_at = time.time()
         self.redact = options.redactor()
         self.refinement = SideWork[Written](wording_of)
         self.baseline = SideWork[dict[str, CheckRun]](lambda goal: goal["id"], changes_files=True)
@@ -115,6 +117,8 @@ class Run:
     def attach(self, thread: Thread | None) -> Thread:
         key = thread["key"] if thread else None
         self.journal, self.settings = attach(self._database, self.options, key, *self._thread_ref)
+        if key != self.journal.key:  # a fork has a copy of the original's folder
+            self.journal.allowed.clear()
         self._allow(self.journal.allowed.read())
         self.redact = self.options.redactor(self.settings, self.journal.workspace)
         self.folder = thread_folder(self.settings, self.journal.key)

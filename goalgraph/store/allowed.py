@@ -21,3 +21,6 @@ class AllowedRules:
         draft = self._file.with_suffix(".new")
         draft.write_text("".join(f"{it}\n" for it in dict.fromkeys([*self.read(), rule])), encoding="utf-8")
         draft.replace(self._file)
+
+    def clear(self) -> None:
+        self._file.unlink(missing_ok=True)

@@ -18,7 +18,7 @@ from goalgraph.rules.questions import Action, Approval, Question
 from goalgraph.runtime.attach import recover
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Intent
-from goalgraph.work.previews import offer_for, preview_of
+from goalgraph.work.previews import offer_for, preview_of, state_of_target
 
 
 def take_answers(step: Step) -> tuple[Approval | None, list[Any]]:
@@ -34,14 +34,21 @@ def approval_for(
 ) -> Approval | None:
     """What is decided about this call, or None if the thread is now parked to ask.
 
-    An approval holds for one call, under the list of unknown effects that was shown with it.
+    An approval holds for one call, as it was shown: on that file's content, and under those unknown effects.
     """
     unknown = step.run.unknown if step.settings.on_unknown == "ask" and not is_harmless else {}
-    subject = questions.subject_of(name, list(unknown))
-    if given and given["subject"] == subject:
+    if given and questions.call_in(given["subject"]) != name:
+        given = None
+    if given and given["type"] in ("reject", "respond"):
         return given
-    if (is_permitted or allows_tool(step.settings.allow, call.name)) and not unknown:
-        return Approval(subject=subject, type="approve")
+    needs_none = (is_permitted or allows_tool(step.settings.allow, call.name)) and not unknown
+    if needs_none and not given:
+        return Approval(subject="", type="approve")
+    subject = questions.subject_of(name, state_of_target(step, call), list(unknown))
+    if given and (given["subject"] == subject or needs_none):
+        return given
+    if given:
+        step.run.tell("Things have changed since that call was shown, so it has not run, and is shown again.")
     action, preview = Action(name=call.name, args=dict(call.arguments)), preview_of(step, call)
     _park(step, questions.about_call(subject, action, preview, offer_for(step, call), list(unknown.values())))
     return None

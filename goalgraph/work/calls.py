@@ -53,6 +53,9 @@ def _perform(step: Step, call: Call, plan: PlanState, begun: Future[Result] | No
     if (tool.has_effects or given) and (recorded := step.recorded_result(call)):
         return recorded
 
+    if given and given["type"] == "approve" and tool.effect == "writes a file":
+        wait_for_baseline(step)  # before the file is compared with what was shown, since it can take minutes
+
     # A call that has interrupted was approved before it first ran.
     approval = given or Approval(subject="", type="approve")
     if not answers:

@@ -6,19 +6,21 @@ from contextlib import suppress
 from goalgraph.models.messages import Call
 from goalgraph.redaction import Redactor
 from goalgraph.rules import permissions, previews
+from goalgraph.rules.evidence import digest
 from goalgraph.rules.markers import SECRET
 from goalgraph.rules.previews import Preview
 from goalgraph.rules.questions import OWN_TURN, Offer
 from goalgraph.rules.text import clip, storable
 from goalgraph.runtime.step import Step
 from goalgraph.tools.tool import Tool
-from goalgraph.tools.writing import foresee
+from goalgraph.tools.writing import foresee, target_digest
 from goalgraph.workspace.files import inside
 
 _MAX_DIFF_CHARS = 200_000
 
 
 def preview_of(step: Step, call: Call) -> Preview:
+    """What a model wrote is not hidden for looking like a secret: `://a:;reboot;@b` does too."""
     tool, redact = _tool_of(step, call), step.run.redact
     is_a_command = tool.effect == "runs a command" if tool else "command" in call.arguments
     preview = previews.of_arguments(call.arguments)
@@ -30,7 +32,16 @@ def preview_of(step: Step, call: Call) -> Preview:
             preview = previews.noted(preview, redact(f"There is no diff to show: {failure}"))
     elif is_a_command:
         preview = previews.of_command(call.arguments)
-    return _with_text(preview, redact(preview["text"]))
+    return _with_text(preview, redact.within(preview["text"], known_values_only=tool is not None))
+
+
+def state_of_target(step: Step, call: Call) -> str:
+    """A digest of which file the call would change, and of its content. Blank if it names none."""
+    tool = _tool_of(step, call)
+    if tool and tool.effect == "writes a file":
+        with suppress(ValueError):
+            return digest(ascii([_path_of(step, call), target_digest(step.run.journal.workspace, call.arguments)]))
+    return ""
 
 
 def offer_for(step: Step, call: Call) -> Offer | None:
@@ -45,7 +56,8 @@ def offer_for(step: Step, call: Call) -> Offer | None:
             rule = permissions.rule_for_write(_path_of(step, call))
     else:
         rule = permissions.rule_for_tool(tool.name)
-    if not rule or SECRET in step.run.redact(rule):
+    is_also_a_tool = rule in step.run.roles.tools("worker", step.open_goal)
+    if not rule or is_also_a_tool or SECRET in step.run.redact(rule):
         return None
     return Offer(rule, permissions.explain_rule(rule))
 
@@ -71,7 +83,8 @@ def _with_text(preview: Preview, redacted: str) -> Preview:
 
 def _diff(path: str, before: str | None, after: str, redact: Redactor) -> Preview:
     old, new = previews.lines_of(before or ""), previews.lines_of(after)
-    shown_old, shown_new = previews.lines_of(redact(before or "")), previews.lines_of(redact(after))
+    shown_old = previews.lines_of(redact(before or ""))
+    shown_new = previews.lines_of(redact.within(after, known_values_only=shown_old == old))
     if (len(old), len(new)) != (len(shown_old), len(shown_new)):
         old, new = shown_old, shown_new
     name = storable(path) if path.isprintable() else ascii(path)
