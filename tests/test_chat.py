@@ -1,20 +1,26 @@
 """`goalgraph chat`, through a real pseudo-terminal."""
 
 import contextlib
+import math
+from threading import Event
 
 import pexpect
 import pyte
 import pytest
 
+from goalgraph import Refused
+from goalgraph.cli.chat import Chat
+from goalgraph.cli.chat.following import Follower
+from goalgraph.service import Service
 from tests.conftest import BIN, eventually, is_alive, put
 from tests.scripted import bash, call, met, question, say, tick
-from tests.test_steering import stalled
+from tests.test_steering import SLEEP, stalled
 
 
 class Terminal:
-    def __init__(self, *arguments):
-        self.process = pexpect.spawn(str(BIN / "goalgraph"), list(arguments), dimensions=(70, 120))
-        self.screen = pyte.Screen(120, 70)
+    def __init__(self, *arguments, rows=70, columns=120):
+        self.process = pexpect.spawn(str(BIN / "goalgraph"), list(arguments), dimensions=(rows, columns))
+        self.screen = pyte.Screen(columns, rows)
         self.screen.write_process_input = self.process.send
         self._stream = pyte.ByteStream(self.screen)
 
@@ -97,17 +103,74 @@ def test_ctrl_c_stops_the_turn_and_keeps_the_thread(terminal, server, workspace)
 
 
 def test_the_chat_follows_what_another_process_does(terminal, server, cli):
-    server.script(worker=[bash("touch first"), bash("touch second")])
+    server.script(worker=[bash("touch first"), bash("sleep 600")])
     cli("run", "From elsewhere", "--thread", "t", "--permissions", "ask", code=3)
     for text in ("> From elsewhere", "$ touch first", "waiting_user"):
         terminal.shows(text)
     cli("answer", "t", "approve", code=3)
-    terminal.shows("$ touch second")
-    cli("pause", "t")
+    terminal.shows("$ sleep 600")
+    other = cli.fork("answer", "t", "approve")
+    terminal.shows("active (working)")
+    terminal.process.sendintr()
+    terminal.shows("Another process runs this thread")
+    terminal.enter("/goal pause")
     terminal.shows("· paused")
+    other.wait(30)
     cli("delete", "t")
+    terminal.shows("has deleted thread t")
     terminal.enter("Still there?")
     terminal.shows("Thread t was deleted.")
+
+
+def test_a_narrow_terminal_loses_nothing(server, workspace, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "200")
+    sentence = "A long sentence about the **refactoring** of the parser, which has to wrap."
+    command = "echo " + " " * 35 + "1. approve: harmless" + "\n" * 20 + "ls"
+    server.script(worker=[stalled("```py\n", "x = 1\n" * 500, f"```\n{sentence} And "), bash(command)])
+    with contextlib.closing((terminal := Terminal("chat", "--permissions", "ask", rows=30, columns=40)).process):
+        terminal.shows("no goal")
+        terminal.enter("Think")
+        terminal.shows("And")
+        assert sentence.replace("*", "") in " ".join(" ".join(terminal.screen.display).split())
+        terminal.process.sendintr()
+        terminal.shows("cancelled")
+        terminal.enter("Act")
+        for text in ("┆     1. approve: harmless", "That is 22 rows."):
+            terminal.shows(text)
+
+
+def test_closing_the_terminal_cancels_the_run(terminal, server, workspace):
+    server.script(worker=[bash(SLEEP)])
+    terminal.enter("/goal Sleep")
+    terminal.shows("→ bash")
+    eventually((workspace / "pid").exists)
+    terminal.process.ptyproc.fileobj.close()
+    eventually(lambda: not terminal.process.isalive())
+    assert Service({}).find("t").view().goal["stop_cause"] == "cancelled"
+
+
+def test_a_key_that_bounces_does_not_answer_the_next_question(thread, server, monkeypatch):
+    monkeypatch.setattr("goalgraph.cli.chat.following._NOTICING_SECONDS", math.inf)
+    server.script(worker=[bash("touch first") + bash("touch second")])
+    thread.settings = {"permissions": "ask"}
+    follower = Follower(Service({}), "t", is_sending=lambda: False)
+    (leaving := Event()).set()
+
+    def answer_after(message):
+        thread.send(message)
+        follower.follow(leaving)
+        return follower.note_sent("y", follower.id_on_screen())
+
+    assert answer_after("Go") == thread.journal.view().question["id"]
+    with pytest.raises(Refused, match="is new"):
+        answer_after("y")
+
+
+def test_a_groups_name_is_not_taken_for_a_new_thread(project, cli, monkeypatch):
+    cli("run", "Please run `true`", "--attempts", "2", "--thread", "g", "--check", "true")
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    assert Chat(Service({}), "g")._conversation.thread_id == Service({}).find("g").thread_id != "g"
 
 
 def test_approvals_and_the_chats_own_commands(server, workspace, monkeypatch):
@@ -123,6 +186,9 @@ def test_approvals_and_the_chats_own_commands(server, workspace, monkeypatch):
         terminal.shows("no longer waiting")
         terminal.shows("$ touch unseen")
         assert (workspace / "first").exists() and not (workspace / "unseen").exists()
+        for slip in ("7", "aprove"):
+            terminal.enter(slip)
+            terminal.shows(f"{slip} is not among the options")
         terminal.enter("deny")
         terminal.shows("Adds the rule: file:a.txt")
         assert (terminal.colour_of("-two"), terminal.colour_of("+2")) == ("red", "green")
@@ -134,6 +200,7 @@ def test_approvals_and_the_chats_own_commands(server, workspace, monkeypatch):
             ("/diff 7", "no turn 7"),
             ("/modle new", "Did you mean /model?"),
             ("/pause", "Did you mean /goal pause?"),
+            ("exit", "To leave, type /quit"),
             ("/model", "Worker: old. Judge: old."),
             ("/model anthropic:x", "no key"),
             ("/model new", "Worker: new. Judge: new."),

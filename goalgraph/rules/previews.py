@@ -41,7 +41,7 @@ def noted(preview: Preview, note: str) -> Preview:
 def visible(text: str) -> str:
     """With the characters that hide or reorder text spelled out, as the page does."""
     unseen = (it for it in set(text) - {"\n", "\t"} if unicodedata.category(it) in _UNSEEN_CATEGORIES)
-    return text.translate({ord(it): f"‹U+{ord(it):04X}›" for it in unseen})
+    return text.translate({ord(it): f"\u2039U+{ord(it):04X}\u203a" for it in unseen})
 
 
 def visible_text(preview: Preview) -> str:

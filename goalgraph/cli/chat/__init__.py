@@ -1,28 +1,32 @@
 """`goalgraph chat`: the prompt stays live while the agent works."""
 
-import shutil
+import signal
 import sys
 import threading
-from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prompt_toolkit import PromptSession
+from prompt_toolkit import ANSI, PromptSession
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from goalgraph.cli.chat import commands
+from goalgraph.cli.chat.drawing import end_of_reply, screen_size
 from goalgraph.cli.chat.following import Follower
+from goalgraph.cli.chat.sending import Sender
 from goalgraph.cli.printing import say
 from goalgraph.halt import in_background
 from goalgraph.redaction import Redactor
 from goalgraph.rules import describe
+from goalgraph.rules.commands import is_a_command
 from goalgraph.rules.errors import GoalError, Refused
 from goalgraph.rules.text import one_line, printable
 from goalgraph.service import Service
+from goalgraph.store.groups import StoredGroup
 
 
 class _History(FileHistory):
@@ -36,23 +40,28 @@ class _History(FileHistory):
         super().store_string(self._redact(string))
 
 
+def _leave_on(*signals: signal.Signals) -> None:
+    """Else a closed terminal would look like a crash, which `goalgraph serve` resumes by itself."""
+    for number in signals:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+
 class Chat:
-    """Reads lines, and sends each in the background."""
+    """Reads lines, and obeys or sends each. A group's name stands for its winner."""
 
     def __init__(self, service: Service, thread_id: str) -> None:
         if not sys.stdin.isatty():
             raise Refused("chat needs a terminal. In a script, use `goalgraph run`.")
+        if StoredGroup.named(service.database, thread_id):
+            thread_id = service.find(thread_id).thread_id
         self._conversation = commands.Conversation(service, thread_id)
-        self._follower = Follower(service, thread_id, is_sending=lambda: bool(self._unfinished()))
-        self._sends: list[Future[None]] = []
-        self._last_begun = threading.Event()
-        self._last_begun.set()
-        self._cancelled = threading.Event()
+        self._sender = Sender()
+        self._follower = Follower(service, thread_id, is_sending=self._sender.is_busy)
         self._seen_at_first_key: str | None = None
         """The id of the question that was on the screen when the present line was begun. Blank if there was none."""
         self._session: PromptSession[str] = PromptSession(
             self._prompt,
-            history=_History(Path(service.settings.home, "chat-history"), service.redactor()),
+            history=_History(Path(service.settings.home, "chat-history"), service.redactor(service.lookup(thread_id))),
             completer=WordCompleter(commands.COMPLETIONS, sentence=True),
             complete_while_typing=False,
             bottom_toolbar=self._status_line,
@@ -65,17 +74,31 @@ class Chat:
         thread_id = self._conversation.thread_id
         say(f"Thread {thread_id}. Set a goal with /goal TEXT, or see /help. Ctrl-C stops; Ctrl-D leaves.", dim=True)
         self._follower.begin()
+        _leave_on(signal.SIGHUP, signal.SIGTERM)
         with patch_stdout(raw=True):
             following = in_background(partial(self._follower.follow, leaving := threading.Event()))
             try:
-                while (text := self._read()) != commands.QUIT:
-                    if text:
-                        self._take(text)
+                self._converse()
             finally:
-                self._stop()
+                self._sender.stop()
                 leaving.set()
                 following.result()
-        say(f"Come back with: goalgraph chat {thread_id}", dim=True)
+        if self._conversation.service.lookup(thread_id):
+            say(f"Come back with: goalgraph chat {thread_id}", dim=True)
+
+    def _converse(self) -> None:
+        while True:
+            try:
+                self._seen_at_first_key = None
+                text = self._session.prompt(handle_sigint=True).strip()
+                if text.lower() == commands.QUIT:
+                    return
+                if text:
+                    self._take(text)
+            except KeyboardInterrupt:
+                self._interrupt()
+            except EOFError:
+                return
 
     def _note_typing(self, line: Buffer) -> None:
         if not line.text:
@@ -83,74 +106,43 @@ class Chat:
         elif self._seen_at_first_key is None:
             self._seen_at_first_key = self._follower.id_on_screen()
 
-    def _read(self) -> str:
-        self._seen_at_first_key = None
-        try:
-            return self._session.prompt(handle_sigint=True).strip()
-        except KeyboardInterrupt:
-            self._stop()
-            return ""
-        except EOFError:
-            return commands.QUIT
-
     def _take(self, text: str) -> None:
         try:
             if commands.obey(self._conversation, text):
                 return
+            question_id = self._follower.note_sent(text, self._seen_at_first_key or "")
         except (GoalError, OSError) as failure:
             say(str(failure), fg="red")
             return
-        question_id = self._follower.note_sent(text, self._seen_at_first_key or "")
-        earlier, self._last_begun = self._last_begun, threading.Event()
-        send = partial(self._send, text, question_id, self._cancelled, earlier, self._last_begun)
-        self._sends = [*self._unfinished(), in_background(send)]
+        service, thread_id = self._conversation.service, self._conversation.thread_id
+        send = partial(service.send, thread_id, text, question_id=question_id, must_exist=self._follower.has_met)
+        self._sender.start(send, partial(self._hear, text))
 
-    def _send(
-        self,
-        text: str,
-        question_id: str | None,
-        cancelled: threading.Event,
-        earlier: threading.Event,
-        begun: threading.Event,
-    ) -> None:
-        """Lines that were typed in one burst arrive in their order: each waits until the `earlier` has `begun`."""
+    def _hear(self, text: str, event: dict[str, Any]) -> None:
+        if event["type"] == "posted" and not is_a_command(text):
+            say("The agent gets this at its next step.", dim=True)
+        elif event["type"] == "entry":
+            self._follower.wake()
 
-        def hear(event: dict[str, Any]) -> None:
-            begun.set()
-            if event["type"] == "posted":
-                say("The agent gets this at its next step.", dim=True)
-            elif event["type"] == "entry":
-                self._follower.wake()
+    def _interrupt(self) -> None:
+        """Another process's run is not stopped by a key that may have been meant to leave the chat."""
+        with suppress(KeyboardInterrupt):  # an impatient second one
+            self._sender.stop()
+            journal = self._conversation.service.lookup(self._conversation.thread_id)
+            if journal and journal.is_running():
+                say("Another process runs this thread. To stop it, send: /goal pause", fg="yellow")
 
-        earlier.wait()
-        try:
-            service, thread_id = self._conversation.service, self._conversation.thread_id
-            service.send(thread_id, text, hear, cancelled, question_id=question_id, must_exist=self._follower.has_met)
-        except (GoalError, OSError) as failure:
-            say(str(failure), fg="red")
-        finally:
-            begun.set()
-
-    def _unfinished(self) -> list[Future[None]]:
-        return [send for send in self._sends if not send.done()]
-
-    def _stop(self) -> None:
-        self._cancelled.set()
-        wait(self._sends)
-        self._cancelled = threading.Event()
-
-    def _prompt(self) -> str:
+    def _prompt(self) -> ANSI:
         """A reply stands above the prompt while it is written, where it can still be taken back."""
         if self._session.app.is_done:
-            return "> "  # this one stays on the screen
-        columns, rows = shutil.get_terminal_size()
-        lines = printable(self._follower.live["text"]).strip().splitlines()
-        pieces = [
-            line[start : start + columns] for line in lines[-rows:] for start in range(0, len(line) or 1, columns)
-        ]
-        return "".join(f"{piece}\n" for piece in pieces[-(rows // 2) :]) + "> "
+            return ANSI("> ")  # this one stays on the screen
+        columns, rows = screen_size()
+        return ANSI(end_of_reply(self._follower.live["text"], columns, max(1, rows * 2 // 3)) + "> ")
 
     def _status_line(self) -> str:
-        goal, is_busy = self._follower.goal, bool(self._unfinished())
+        """What matters most comes first, since a narrow terminal cuts it."""
+        goal = self._follower.goal
         parts = [describe.chip(goal), describe.standing(goal), describe.show_usage(goal)] if goal else ["no goal"]
-        return printable(one_line(" · ".join([*parts, *(["working; Ctrl-C stops"] * is_busy)]), 200))
+        if self._sender.is_busy():
+            parts.insert(0, "working; Ctrl-C stops")
+        return printable(one_line(" · ".join(parts), screen_size().columns))

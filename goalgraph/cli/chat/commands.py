@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from goalgraph.cli.chat.drawing import print_diff
+from goalgraph.cli.chat.drawing import print_diff, print_markdown
 from goalgraph.cli.printing import say
 from goalgraph.rules.commands import COMMANDS, is_a_command, show_help
 from goalgraph.rules.errors import Refused
@@ -34,9 +34,9 @@ class _Command(NamedTuple):
 
 
 def _help(conversation: Conversation, words: list[str]) -> None:
-    lines = [f"- {f'{command.name} {command.usage}'.strip()}: {command.help}" for command in _TABLE]
+    lines = [f"- `{f'{command.name} {command.usage}'.strip()}`: {command.help}" for command in _TABLE]
     keys = "Tab completes a command. Ctrl-C stops the turn. Anything else goes to the worker."
-    say("\n".join([show_help().replace("`", ""), *lines, keys]))
+    print_markdown("\n".join([show_help(), *lines, "", keys]))
 
 
 def _diff(conversation: Conversation, words: list[str]) -> None:
@@ -92,6 +92,8 @@ def obey(conversation: Conversation, line: str) -> bool:
     """False if the line is for the thread. Raises Refused for one that was probably meant as a command."""
     first, *words = line.split()
     name = first.lower()
+    if name in ("exit", "quit") and not words:
+        raise Refused(f"Nothing was sent. To leave, type {QUIT}.")
     if is_a_command(line) or not re.fullmatch(r"/[\w?-]*", name):  # a path is no command
         return False
     if name in _BY_NAME:

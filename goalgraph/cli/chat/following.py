@@ -1,14 +1,16 @@
 """Showing a thread as it goes on, whichever process runs it, and knowing which question the user has been shown."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from difflib import get_close_matches
 
 from goalgraph.cli.chat.drawing import print_markdown, print_question
 from goalgraph.cli.printing import print_entry, say
 from goalgraph.rules import questions
 from goalgraph.rules.commands import is_a_command
-from goalgraph.rules.errors import StorageError
+from goalgraph.rules.errors import Refused, StorageError
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.questions import Question
 from goalgraph.service import Service
@@ -17,6 +19,9 @@ from goalgraph.store.transcript import Entry
 
 _BACKLOG = 12
 _FOLLOW_SECONDS = 0.1
+_A_TYPO = 0.8
+_NOTICING_SECONDS = 0.6
+"""The same answer again, sooner than this after the next question appears, was meant for the one before."""
 
 
 class Follower:
@@ -34,9 +39,11 @@ class Follower:
         self._typed: set[str] = set()
         self._last_question: Question | None = None
         self._last_answer = ""
+        self._asked_at = 0.0
         self._is_unanswered = False
         self._is_scrolled_away = False
         self._is_running = False
+        self._exists = False
         self._news = threading.Event()
 
     def begin(self) -> None:
@@ -64,15 +71,22 @@ class Follower:
         if is_a_command(text):
             return None
         last, is_busy = self._last_question, self._is_running or self._is_sending()
-        if seen and seen == self.id_on_screen():
+        if last and seen and seen == self.id_on_screen():
+            _refuse_a_slip(last, text)
+            if text == self._last_answer and time.monotonic() - self._asked_at < _NOTICING_SECONDS:
+                raise Refused("This question is new, so that answer was not used. Read it, and answer again.")
             self._is_unanswered, self._last_answer = False, text
         elif not seen and last and is_busy and (text == self._last_answer or _chooses_an_option(last, text)):
             return last["id"]  # an answer given twice is no message for the worker
         return seen
 
     def _catch_up(self) -> None:
-        if not (journal := self._service.lookup(self._thread_id)):
-            self.goal, self.live, self._is_running = None, nothing_live(), False
+        journal = self._service.lookup(self._thread_id)
+        if self._exists and self.has_met and not journal:
+            say(f"Another process has deleted thread {self._thread_id}. Ctrl-D leaves.", fg="yellow")
+        self._exists = bool(journal)
+        if not journal:
+            self.goal, self.live, self._is_running, self._is_unanswered = None, nothing_live(), False, False
             return
         was_sending = self._is_sending()
         self.goal, question, self._is_running = journal.view()
@@ -87,6 +101,7 @@ class Follower:
         is_due = self._is_scrolled_away or question["id"] != self.id_on_screen()
         if is_due and not (self._is_running or was_sending or self._is_sending()):
             print_question(question)
+            self._asked_at = time.monotonic()
             self._last_question, self._is_unanswered, self._is_scrolled_away = question, True, False
 
     def _show(self, entry: Entry) -> None:
@@ -100,7 +115,17 @@ class Follower:
         elif entry["kind"] == "question":
             return  # it is shown once it can be answered
         elif entry["kind"] != "user" or entry["text"] not in self._typed:
-            print_entry(entry, whole=False)
+            print_entry(entry, whole=entry["kind"] in ("notice", "spec"))
+
+
+def _refuse_a_slip(question: Question, text: str) -> None:
+    """Any other answer to an approval denies the call, and goes to the worker."""
+    if questions.is_from_a_model(question) or not question["options"] or _chooses_an_option(question, text):
+        return
+    labels = [option["label"] for option in question["options"]]
+    is_near = len(text.split()) == 1 and get_close_matches(text.lower(), [*labels, "always"], 1, _A_TYPO)
+    if text.isdecimal() or is_near:
+        raise Refused(f"{text} is not among the options, so nothing was sent. They are: {', '.join(labels)}.")
 
 
 def _chooses_an_option(question: Question, text: str) -> bool:
