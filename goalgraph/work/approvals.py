@@ -45,7 +45,8 @@ def approval_for(
     if needs_none and not given:
         return Approval(subject="", type="approve")
     subject = questions.subject_of(name, state_of_target(step, call), list(unknown))
-    if given and (given["subject"] == subject or needs_none):
+    without_target = questions.subject_of(name, "", list(unknown))  # formats up to 3 showed arguments, not a diff
+    if given and (needs_none or given["subject"] in (subject, without_target)):
         return given
     if given:
         step.run.tell("Things have changed since that call was shown, so it has not run, and is shown again.")

@@ -38,10 +38,11 @@ def preview_of(step: Step, call: Call) -> Preview:
 def state_of_target(step: Step, call: Call) -> str:
     """A digest of which file the call would change, and of its content. Blank if it names none."""
     tool = _tool_of(step, call)
-    if tool and tool.effect == "writes a file":
-        with suppress(ValueError):
-            return digest(ascii([_path_of(step, call), target_digest(step.run.journal.workspace, call.arguments)]))
-    return ""
+    if not tool or tool.effect != "writes a file":
+        return ""
+    with suppress(ValueError):
+        return digest(ascii([_path_of(step, call), target_digest(step.run.journal.workspace, call.arguments)]))
+    return "outside"
 
 
 def offer_for(step: Step, call: Call) -> Offer | None:
