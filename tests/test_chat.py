@@ -11,7 +11,9 @@ import pytest
 from goalgraph import Refused
 from goalgraph.cli.chat import Chat
 from goalgraph.cli.chat.following import Follower
+from goalgraph.rules.groups import new_group
 from goalgraph.service import Service
+from goalgraph.store.groups import StoredGroup
 from tests.conftest import BIN, eventually, is_alive, put
 from tests.scripted import bash, call, met, question, say, tick
 from tests.test_steering import SLEEP, stalled
@@ -167,10 +169,11 @@ def test_a_key_that_bounces_does_not_answer_the_next_question(thread, server, mo
         answer_after("y")
 
 
-def test_a_groups_name_is_not_taken_for_a_new_thread(project, cli, monkeypatch):
-    cli("run", "Please run `true`", "--attempts", "2", "--thread", "g", "--check", "true")
+def test_a_groups_name_is_not_taken_for_a_new_thread(workspace, monkeypatch):
+    StoredGroup(Service({}).database, "g").create(new_group("g", "batch", str(workspace), 0), {})
     monkeypatch.setattr("sys.stdin.isatty", lambda: True)
-    assert Chat(Service({}), "g")._conversation.thread_id == Service({}).find("g").thread_id != "g"
+    with pytest.raises(Refused, match="g is a batch"):
+        Chat(Service({}), "g")
 
 
 def test_approvals_and_the_chats_own_commands(server, workspace, monkeypatch):
