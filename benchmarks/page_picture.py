@@ -10,7 +10,8 @@ from playwright.sync_api import expect
 
 from benchmarks.measure import CHECKOUT
 from benchmarks.page import scratch_home, served_page
-from goalgraph import build_graph
+from goalgraph import batch, build_graph, goal
+from tests import nights
 from tests.conftest import make_repository, put
 from tests.page.browsing import Tab
 from tests.scripted import bash, call, met, say, spec, tick, unmet, write
@@ -46,7 +47,15 @@ VIEWS = {
     "achieved": "usage",
     "capped": "hints/details",
     "tries": "size/details",
+    "attempts": "@faster",
 }
+BATCH = [
+    "max_turns = 40",
+    nights.table("spaces"),
+    nights.table("empty-values", "echo $ANSWER > chosen", "grep -q Second chosen"),
+    nights.table("changelog", after=["spaces", "empty-values"]),
+    nights.table("unicode", check="false", max_turns=1),
+]
 
 
 def play(server, scratch):
@@ -105,6 +114,17 @@ def play(server, scratch):
     run("commas", "Make the parser accept trailing commas", request, script)
 
 
+def play_groups(server, scratch):
+    """Returns the batch's name."""
+    folder = scratch / "night" / "parser"
+    put(folder, PROJECT | {"night.toml": "\n".join(BATCH)})
+    make_repository(folder)
+    server.script(worker=nights.worker, judge=nights.judge)
+    task = nights.doing("echo $MODEL > fast")
+    goal(task, checks=["grep large fast"], attempt_models=["small", "large"], workspace=folder, thread_id="faster")
+    return batch(folder / "night.toml", workspace=folder, jobs=2).name
+
+
 def take(page, address, file):
     page.goto("about:blank")
     page.goto(address)
@@ -113,12 +133,19 @@ def take(page, address, file):
     page.screenshot(path=file)
 
 
-def take_all(browser, url, folder):
+def take_all(browser, url, folder, night):
+    views = VIEWS | {"batch": f"@{night}", "batch-report": f"@{night}/report", "member": f"{night}-empty-values"}
+    dialogs = [
+        ("start", "", "New goal"),
+        ("start-batch", "", "Run a batch file"),
+        ("rollback", "commas/changes", "Roll back…"),
+        ("apply", f"@{night}", "Apply…"),
+    ]
     for look, options in LOOKS.items():
         tab = Tab(browser.new_page(**options))
-        for view, place in VIEWS.items():
+        for view, place in views.items():
             take(tab.page, f"{url}#{place}", folder / f"{view}-{look}.png")
-        for view, place, button in (("start", "", "New goal"), ("rollback", "commas/changes", "Roll back…")):
+        for view, place, button in dialogs:
             take(tab.page, f"{url}#{place}", None)
             tab.press(button)
             tab.lacks("body", "Planning")
@@ -128,10 +155,11 @@ def take_all(browser, url, folder):
 def main():
     folder = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
     with scratch_home() as (server, scratch):
+        night = folder and play_groups(server, scratch)
         play(server, scratch)
         with served_page() as (browser, url):
             if folder:
-                take_all(browser, url, folder)
+                take_all(browser, url, folder, night)
             else:
                 take(browser.new_page(**LOOKS["desktop"]), f"{url}#commas", CHECKOUT / "docs/page.png")
 

@@ -16,13 +16,14 @@ from goalgraph.web.routes.controls import Controls
 from goalgraph.web.routes.conversation import Conversation
 from goalgraph.web.routes.events import Events
 from goalgraph.web.routes.files import Files
+from goalgraph.web.routes.groups import GroupControls
 from goalgraph.web.routes.review import Review
 from goalgraph.web.routes.starting import Starting
 from goalgraph.web.runs import Runs
 
 _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
-_SUBJECTS = (Starting, Conversation, Events, Controls, Review, Files)
+_SUBJECTS = (Starting, Conversation, Events, Controls, Review, Files, GroupControls)
 
 
 def build_app(service: Service, runs: Runs, token: str) -> Starlette:

@@ -1,12 +1,15 @@
 """A key that is typed into the page.
 
 It is put into this process's variable for the model's provider, and nowhere else. So it is sent, withheld from
-commands and redacted exactly as one that was set before the server started, and it ends with the server.
+commands and redacted exactly as one that was set before the server started, and it ends with the server. The key that
+it replaces stays withheld and redacted.
 """
 
 import os
 import re
 import threading
+from fnmatch import fnmatchcase
+from itertools import count
 
 from goalgraph.models.defaults import default_model
 from goalgraph.models.endpoints import endpoint_for
@@ -26,6 +29,7 @@ _INTEGRATIONS = {
 }
 _ABOUT_THE_KEY = re.compile(r"(?<!its )\bkey\b|_API_KEY|api_key_env|\b40[13]\b", re.IGNORECASE)
 """Every refusal ends with advice to check the model's name and "its key", which says nothing of the cause."""
+_REPLACED = "GOALGRAPH_REPLACED_KEY_{}"
 _trying = threading.Lock()
 
 
@@ -51,6 +55,8 @@ def _try_with_key(service: Service, model: str | None, key: str) -> None:
         raise FieldRefused("key", f"pass_env gives {variable} to commands, so a key for it is not taken here.")
     with _trying:
         before = os.environ.get(variable)
+        if before and before != key:
+            _keep_secret(before, service.settings)
         os.environ[variable] = key
         try:
             service.try_model(model)
@@ -60,6 +66,15 @@ def _try_with_key(service: Service, model: str | None, key: str) -> None:
             else:
                 os.environ[variable] = before
             raise
+
+
+def _keep_secret(replaced: str, settings: Settings) -> None:
+    """It may still open doors and lie in a file, and only the values of variables are known to be redacted."""
+    names = (_REPLACED.format(number) for number in count(1))
+    variable = next(name for name in names if os.environ.get(name) in (None, replaced))
+    if any(fnmatchcase(variable, glob) for glob in settings.pass_env):
+        raise FieldRefused("key", "pass_env would give the server's present key to commands. Restart with the new key.")
+    os.environ[variable] = replaced
 
 
 def _default_model(settings: Settings) -> str:

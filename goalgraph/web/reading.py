@@ -1,4 +1,4 @@
-"""Reading a request: its body, and the thread and goal that it is about."""
+"""Reading a request: its body, and the thread, goal or group that it is about."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.limits import LIMITS
 from goalgraph.service import Service
+from goalgraph.store.groups import StoredGroup
 from goalgraph.store.journal import Journal
 from goalgraph.web.runs import Runs
 
@@ -60,6 +61,14 @@ class Subject:
         if not journal or request.query_params.get("key", journal.key) != journal.key:
             raise Refused(f"There is no thread {thread_id!r}. It may have been deleted.")
         return journal
+
+    def group(self, request: HTTPConnection) -> StoredGroup:
+        """Its `key` is the time when it was made, since a batch that is deleted and run again has the same name."""
+        name = request.query_params.get("group", "")
+        stored = StoredGroup.named(self.service.database, name)
+        if not stored or request.query_params.get("key") not in (None, str(stored.read()["created_at"])):
+            raise Refused(f"There is no batch or set of attempts {name!r}. It may have been deleted.")
+        return stored
 
     def goal(self, request: HTTPConnection) -> tuple[Journal, Goal]:
         journal = self.journal(request)

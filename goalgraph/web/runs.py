@@ -12,6 +12,7 @@ from goalgraph.rules.errors import GoalError, Refused, ThreadBusy
 from goalgraph.rules.goal import is_live
 from goalgraph.rules.groups import is_abandoned
 from goalgraph.service import Listener, Service
+from goalgraph.web.listing import Listing
 
 _SWEEP_SECONDS = 1.0
 _RETRY_SECONDS = 300
@@ -34,6 +35,7 @@ class Runs:
     def __init__(self, service: Service, complain: Callable[[str], None]) -> None:
         self._service = service
         self._groups = Groups(service)
+        self.listing = Listing(service.database)
         self._complain = complain
         self._closing = threading.Event()
         self._running: set[Future[object]] = set()
@@ -62,6 +64,14 @@ class Runs:
             raise refusal
         return run
 
+    def start_group(self, work: Callable[[Listener, threading.Event], object]) -> Future[object]:
+        """What refuses one member does not refuse the group."""
+
+        def with_its_own_events(listener: Listener, cancelled: threading.Event) -> object:
+            return work(lambda event: listener(event) if event["type"] == "group_update" else None, cancelled)
+
+        return self.start(with_its_own_events)
+
     def resume_abandoned(self) -> None:
         """Until the server closes. Work must be seen idle twice, since `say` and `resume` come a moment apart."""
         idle: dict[str, GoOn] = {}
@@ -76,7 +86,8 @@ class Runs:
                 self._resume(name, idle[name])
 
     def _abandoned(self) -> dict[str, GoOn]:
-        threads = dict.fromkeys([it.thread_id for it in self._service.abandoned()], _go_on_with_thread)
+        crashed = self._service.abandoned() if self.listing.has_interrupted_threads() else []
+        threads = dict.fromkeys([it.thread_id for it in crashed], _go_on_with_thread)
         return {**threads, **dict.fromkeys([it.name for it in self._groups.abandoned()], _go_on_with_group)}
 
     def _resume(self, name: str, go_on: GoOn) -> None:

@@ -33,6 +33,10 @@ class Model(Body):
     role: str = "model"
 
 
+class Setup(Body):
+    command: str
+
+
 class Controls(Subject):
     def routes(self) -> list[BaseRoute]:
         return [
@@ -40,6 +44,7 @@ class Controls(Subject):
             post("/budget", Budget, self.budget),
             Route("/models", self.models),
             post("/models", Model, self.set_model),
+            post("/setup", Setup, self.set_up),
             post("/stop", Body, self.stop),
             post("/delete", Body, self.delete),
         ]
@@ -76,6 +81,14 @@ class Controls(Subject):
         as_it_runs = remembered.get("ambient", {}) | ambient() | remembered.get("given", {}) | service.given
         try_model(Service(as_it_runs), model, form.key)
         service.set_model(journal, model, form.role)
+        return {}
+
+    def set_up(self, request: Request, form: Setup) -> Json:
+        """Resumes the goal with another setup command."""
+        journal, service = self.journal_of_latest_goal(request), self.service.with_threads_own_settings()
+        commands.refuse_if_impossible(Order("resume"), journal.view().goal)
+        service = Service(service.given | {"setup": form.command})
+        self.runs.start(partial(service.send, journal.thread_id, "/goal resume", must_exist=True))
         return {}
 
     def stop(self, request: Request, _: Body) -> Json:

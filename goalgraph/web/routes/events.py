@@ -4,7 +4,6 @@ All of it is read from the journal, so it is the same for a goal that another pr
 """
 
 import asyncio
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,44 +15,39 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from goalgraph.rules.errors import GoalError, Refused
 from goalgraph.service import Service
+from goalgraph.store.groups import StoredGroup
 from goalgraph.store.journal import Journal
+from goalgraph.web.listing import Listing
 from goalgraph.web.markdown import markdown
 from goalgraph.web.reading import Subject, number
-from goalgraph.web.runs import Runs
-from goalgraph.web.showing import Json, show_entry, show_state, show_threads
+from goalgraph.web.showing import Json, show_entry, show_state
+from goalgraph.web.showing_groups import show_group
 
-_LIST_SECONDS = 0.5
+_LIST_SECONDS = 0.25
+_SHARE_OF_THE_TIME = 0.05
 _THREAD_SECONDS = 0.05
 _STATE_SECONDS = {"running": 0.15, "resting": 0.4}
 _MOST_ENTRIES = 200
 
 
 class Events(Subject):
-    def __init__(self, service: Service, runs: Runs) -> None:
-        super().__init__(service, runs)
-        self._listing = threading.Lock()
-        self._listed: list[Json] = []
-        self._next_listing = 0.0
-
     def routes(self) -> list[BaseRoute]:
-        return [WebSocketRoute("/overview", self.overview), WebSocketRoute("/events", self.events)]
+        return [
+            WebSocketRoute("/overview", self.overview),
+            WebSocketRoute("/events", self.events),
+            WebSocketRoute("/group/events", self.group_events),
+        ]
 
     async def overview(self, socket: WebSocket) -> None:
         changes = _Changes()
-        await _push(socket, lambda: changes.among({"threads": self._threads()}), _LIST_SECONDS / 2)
+        await _push(socket, lambda: changes.among({"listing": self.runs.listing.current()}), _LIST_SECONDS)
 
     async def events(self, socket: WebSocket) -> None:
         feed = _Feed(self.service, lambda: self.journal(socket), number(socket, "after"))
         await _push(socket, feed.news, _THREAD_SECONDS)
 
-    def _threads(self) -> list[Json]:
-        """One reading serves all tabs. A long list is read less often, so that it never takes much of the time."""
-        with self._listing:
-            started = time.monotonic()
-            if started >= self._next_listing:
-                self._listed = show_threads(self.service)
-                self._next_listing = started + max(_LIST_SECONDS, 10 * (time.monotonic() - started))
-            return self._listed
+    async def group_events(self, socket: WebSocket) -> None:
+        await _push(socket, _GroupFeed(lambda: self.group(socket), self.runs.listing).news, _LIST_SECONDS)
 
 
 class _Changes:
@@ -98,6 +92,29 @@ class _Feed:
             self._after = entries[-1]["seq"]
             news["entries"] = [show_entry(entry) for entry in entries]
         return news
+
+
+class _GroupFeed:
+    """A group at rest is read again only when the list has changed, and a large one less often than a small one."""
+
+    def __init__(self, find: Callable[[], StoredGroup], listing: Listing) -> None:
+        self._find = find
+        self._listing = listing
+        self._changes = _Changes()
+        self._at_rest_in: Json | None = None
+        self._next_look = 0.0
+
+    def news(self) -> Json:
+        listed, began = self._listing.current(), time.thread_time()
+        if listed is self._at_rest_in or time.monotonic() < self._next_look:
+            return {}
+        try:
+            state = show_group(self._find())
+        except Refused as refusal:
+            return self._changes.among({"gone": str(refusal)})
+        self._at_rest_in = None if state["running"] else listed
+        self._next_look = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_THE_TIME
+        return self._changes.among({"state": state})
 
 
 async def _push(socket: WebSocket, news: Callable[[], Json], seconds: float) -> None:

@@ -6,7 +6,9 @@ from starlette.requests import Request
 from starlette.routing import BaseRoute
 
 from goalgraph import applying
+from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import Refused
+from goalgraph.store.journal import Journal
 from goalgraph.web.reading import Body, Subject, post
 from goalgraph.web.showing import Json
 
@@ -22,6 +24,8 @@ class Rollback(Change):
 
 class Apply(Change):
     undo: bool = False
+    threads: tuple[str, ...] = ()
+    """Those that a plan or an apply has named, since a batch may have proven more goals by now."""
 
 
 class Files(Subject):
@@ -32,7 +36,7 @@ class Files(Subject):
         return self.service.roll_back(*self.goal(request), form.turn, force=form.force, dry_run=form.dry_run)._asdict()
 
     def apply(self, request: Request, form: Apply) -> Json:
-        journals, settings = [self.journal_of_latest_goal(request)], self.service.settings
+        journals, settings = self._to_apply(request, form), self.service.settings
         try:
             if form.undo:
                 result = applying.undo(journals, settings, dry_run=form.dry_run)
@@ -41,3 +45,10 @@ class Files(Subject):
         except Refused as refusal:
             raise Refused(str(refusal).replace("add --force", "tick Force")) from None
         return asdict(result)
+
+    def _to_apply(self, request: Request, form: Apply) -> list[Journal]:
+        if "group" in request.query_params:
+            journals = Groups(self.service).to_apply(self.group(request).name)
+        else:
+            journals = [self.journal_of_latest_goal(request)]
+        return [self.service.find(name) for name in form.threads] or journals

@@ -1,61 +1,67 @@
-"""The list of threads, and the form that starts a goal."""
+"""The list of threads, and the forms that start a goal or a batch."""
 
 import os
 import re
-import time
-from concurrent.futures import Future, wait
-from contextlib import suppress
-from functools import partial
 
 from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import checked_text, is_open
+from goalgraph.night.batch_file import read_batch
+from goalgraph.rules.goal import checked_text
 from goalgraph.rules.limits import LIMITS
 from goalgraph.runtime.options import checked_workspace
 from goalgraph.service import Service
 from goalgraph.settings import parsed
 from goalgraph.settings.parsers import parse_path
 from goalgraph.store.journal import Journal
-from goalgraph.store.transcript import new_id
 from goalgraph.web.keys import try_model
+from goalgraph.web.launching import start_attempts, start_batch, start_thread
 from goalgraph.web.reading import Body, FieldRefused, Subject, blaming, post, read_limits
-from goalgraph.web.showing import Json, show_threads
+from goalgraph.web.showing import Json
 
-_PREPARING_SECONDS = 10
 _RECENT_FOLDERS = 10
-_FIELDS_BY_WORDS = {"cannot be measured": "measure", "Set `price`": "price", "worktree": "worktree"}
-"""Where the form should lead after a run's own refusal, since these fields are folded away."""
 _PATH = re.compile(r"(?:\\.|\[[^\]\n]*\]|[^,\n])+")
 """A comma or a line's end parts paths, unless it has a backslash before it or stands in brackets."""
 
 
-class Protection(Body):
+class InFolder(Body):
     workspace: str = ""
+
+
+class Protection(InFolder):
     protect: tuple[str, ...] = ()
 
 
-class Start(Protection):
+class Work(InFolder):
+    limits: dict[str, str] = Field(default_factory=dict)
+    model: str = ""
+    key: str = ""
+    price: str = ""
+    permissions: str = ""
+
+
+class Batch(Work):
+    file: str
+    jobs: str = ""
+
+
+class Start(Work, Protection):
     objective: str
     checks: tuple[str, ...] = ()
     criteria: tuple[str, ...] = ()
     hidden_checks: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
-    limits: dict[str, str] = Field(default_factory=dict)
     minimize: str = ""
     maximize: str = ""
     target: str = ""
-    model: str = ""
     judge_model: str = ""
-    key: str = ""
-    price: str = ""
-    permissions: str = ""
     worktree: bool | None = None
     setup: str = ""
     copied: tuple[str, ...] = ()
+    attempts: str = ""
+    attempt_models: tuple[str, ...] = ()
 
 
 class Starting(Subject):
@@ -64,11 +70,12 @@ class Starting(Subject):
             Route("/threads", self.threads),
             Route("/defaults", self.defaults),
             post("/threads", Start, self.start),
+            post("/batches", Batch, self.start_batch),
             post("/unmatched", Protection, self.unmatched),
         ]
 
     def threads(self, _: Request) -> Response:
-        return JSONResponse({"threads": show_threads(self.service), "workspace": self._default_folder()})
+        return JSONResponse(self.runs.listing.current() | {"workspace": self._default_folder()})
 
     def defaults(self, _: Request) -> Response:
         """What a field of the form stands for while it is blank, and the values that it offers."""
@@ -85,48 +92,48 @@ class Starting(Subject):
             return self.service.unmatched_globs(folder, _paths(form.protect))
 
     def start(self, _: Request, form: Start) -> Json:
-        """All that can be wrong is tried before there is a thread, the model last, since that costs a request."""
-        given = _input(form)
-        service = Service(self.service.given | _settings(form) | {"workspace": self._folder(form)})
+        """All that can be wrong is tried before there is a thread, the models last, since each costs a request."""
+        given, attempts = _input(form), _attempts(form)
+        settings = _settings(form) | {"workspace": self._folder(form)}
+        if attempts:
+            settings.pop("worktree", None)  # each attempt has one
+        service = Service(self.service.given | settings)
+        models = list(dict.fromkeys(attempts.get("attempt_models", ())))
+        usual = service.settings.model or next(iter(models), None)
+        try_model(service, usual, form.key)
+        others = [("judge_model", form.judge_model.strip()), *(("attempt_models", model) for model in models)]
+        for field, model in others:
+            if model and model != usual:
+                with blaming(field):
+                    service.try_model(model)
+        if attempts:
+            return {"group": start_attempts(service, self.runs, given | attempts)}
+        return {"id": start_thread(service, self.runs, given)}
+
+    def start_batch(self, _: Request, form: Batch) -> Json:
+        folder = self._folder(form)
+        file = _path_in(folder, form.file, "file")
+        given: Json = _limits(form) | {"jobs": form.jobs.strip()}
+        service = Service(self.service.given | _model_settings(form) | {"workspace": folder})
+        with blaming("file"):
+            read_batch(file, folder, service.redactor())
         try_model(service, service.settings.model, form.key)
-        if form.judge_model.strip():
-            with blaming("judge_model"):
-                service.try_model(service.settings.judge_model)
-        thread_id = new_id()[:8]
-        try:
-            run = self.runs.start(partial(service.run, thread_id, given))
-            _wait_until_prepared(run, service, thread_id)
-        except Refused as refusal:
-            if refused := service.lookup(thread_id):
-                with suppress(Refused):
-                    service.delete(refused)
-            for words, field in _FIELDS_BY_WORDS.items():
-                if words in str(refusal):
-                    raise FieldRefused(field, str(refusal)) from None
-            raise
-        return {"id": thread_id}
+        return {"group": start_batch(service, self.runs, file, given)}
 
     def _default_folder(self) -> str:
         return self.service.settings.workspace or os.getcwd()
 
-    def _folder(self, form: Protection) -> str:
-        if "\0" in form.workspace:
-            raise FieldRefused("workspace", "That is no valid path.")
-        named = os.path.expanduser(form.workspace.strip())
+    def _folder(self, form: InFolder) -> str:
+        folder = _path_in(self._default_folder(), form.workspace, "workspace")
         with blaming("workspace"):
-            return checked_workspace(self.service.settings, parse_path(os.path.join(self._default_folder(), named)))
+            return checked_workspace(self.service.settings, folder)
 
 
-def _wait_until_prepared(run: Future[object], service: Service, thread_id: str) -> None:
-    """A number that cannot be measured refuses a goal that has begun. If that is soon, the form is still there."""
-    deadline = time.monotonic() + _PREPARING_SECONDS
-    while not run.done() and time.monotonic() < deadline:
-        goal = service.find(thread_id).view().goal
-        if goal and is_open(goal) and not (goal["metric"] and goal["metric"]["baseline"] is None):
-            return
-        wait([run], 0.05)
-    if run.done():
-        run.result()
+def _path_in(folder: str, typed: str, field: str) -> str:
+    if "\0" in typed:
+        raise FieldRefused(field, "That is no valid path.")
+    with blaming(field):
+        return parse_path(os.path.join(folder, os.path.expanduser(typed.strip())))
 
 
 def _input(form: Start) -> Json:
@@ -137,18 +144,35 @@ def _input(form: Start) -> Json:
         **form.model_dump(include={"objective", "checks", "criteria", "hidden_checks"}),
         "protect": _paths(form.protect),
         "hide": _paths(form.hide),
-        **read_limits({name: text for name, text in form.limits.items() if text.strip()}),
+        **_limits(form),
         **{name: text.strip() for name, text in metric.items() if text.strip()},
     }
 
 
-def _settings(form: Start) -> Json:
+def _limits(form: Work) -> Json:
+    return read_limits({name: text for name, text in form.limits.items() if text.strip()})
+
+
+def _attempts(form: Start) -> Json:
+    """Empty for one goal alone."""
+    models, number = " ".join(form.attempt_models).replace(",", " ").split(), form.attempts.strip()
+    return {"attempts": number, "attempt_models": models} if models or number not in ("", "1") else {}
+
+
+def _model_settings(form: Work) -> Json:
     """Those that the form sets. The server's own hold for the rest."""
-    texts = form.model_dump(include={"model", "judge_model", "permissions", "setup"})
+    texts = form.model_dump(include={"model", "judge_model", "permissions"})
     settings: Json = {name: text for name, text in texts.items() if text.strip()}
     if form.price.strip():
         with blaming("price"):
             settings |= parsed({"price": form.price})
+    return settings
+
+
+def _settings(form: Start) -> Json:
+    settings = _model_settings(form)
+    if form.setup.strip():
+        settings["setup"] = form.setup
     if form.worktree is not None:
         settings["worktree"] = form.worktree
     if copied := _paths(form.copied):

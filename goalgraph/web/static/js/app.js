@@ -2,11 +2,13 @@
 
 import { watchAttention } from "./attention.js";
 import { showConnection } from "./connection.js";
+import { batchForm } from "./group/start.js";
+import { showGroup } from "./group/frame.js";
 import { showHome } from "./home.js";
 import { Api } from "./lib/api.js";
 import { byId } from "./lib/dom.js";
 import { unpackDrafts } from "./lib/drafts.js";
-import { currentRoute } from "./lib/route.js";
+import { currentRoute, linkTo } from "./lib/route.js";
 import { sidebar } from "./sidebar.js";
 import { startForm } from "./start.js";
 import { showThread } from "./thread/frame.js";
@@ -16,18 +18,23 @@ unpackDrafts();
 const api = new Api();
 const list = sidebar();
 const noteWaiting = watchAttention();
-const openStartForm = startForm(api);
+const openBatchForm = batchForm(api);
+const openStartForm = startForm(api, openBatchForm);
 let open = null;
+
+function show({ thread, group }, signal) {
+  if (group) return showGroup(byId("view"), api.about({ group }, signal));
+  if (thread) return showThread(byId("view"), api.about({ thread }, signal));
+  return showHome(byId("view"), api.about({}, signal), openStartForm, openBatchForm);
+}
 
 function navigate() {
   const route = currentRoute();
-  if (open?.thread !== route.thread) {
+  const subject = linkTo({ thread: route.thread, group: route.group });
+  if (open?.subject !== subject) {
     open?.life.abort();
     const life = new AbortController();
-    const view = route.thread
-      ? showThread(byId("view"), api.about({ thread: route.thread }, life.signal))
-      : showHome(byId("view"), api.about({}, life.signal), openStartForm);
-    open = { thread: route.thread, life, view };
+    open = { subject, life, view: show(route, life.signal) };
   }
   open.view.navigate?.(route);
   list.navigate(route);
@@ -40,10 +47,10 @@ navigate();
 
 const connection = showConnection(api);
 api.follow("overview", {
-  onNews({ threads }) {
+  onNews({ listing }) {
     connection.found();
-    list.show(threads);
-    noteWaiting(threads.filter((thread) => thread.question));
+    list.show(listing);
+    noteWaiting(listing.threads.filter((thread) => thread.question));
   },
   onLoss: connection.lost,
 });

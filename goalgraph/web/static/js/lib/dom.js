@@ -36,6 +36,16 @@ export const output = (text, kind = "") => element("pre", { class: `output ${kin
 /** The style sheet starts it at its end, where the cause usually is. */
 export const failureOutput = (text) => output(element("span", {}, text), "failure");
 
+/** Names with their values. A row without a value is left out. */
+export function facts(rows) {
+  const shown = rows.filter(([, value]) => value);
+  return element(
+    "dl",
+    {},
+    shown.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
+  );
+}
+
 export function fill(node, ...children) {
   node.replaceChildren(...present(children));
 }

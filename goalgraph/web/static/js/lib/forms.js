@@ -24,11 +24,11 @@ export async function attempt(alert, work) {
   }
 }
 
-/** A click handler that ignores clicks while its work is under way. */
+/** A click handler that ignores a double click's second half, and clicks while its work is under way. */
 export function once(alert, work) {
   let isBusy = false;
-  return async () => {
-    if (isBusy) return;
+  return async (event) => {
+    if (isBusy || event?.detail > 1) return;
     isBusy = true;
     await attempt(alert, work);
     isBusy = false;
@@ -82,7 +82,7 @@ export function limitFields(values = {}) {
 export const keyField = () =>
   field("API key", "key", {
     type: "password",
-    hint: "if the server's is missing or wrong; held in memory, never stored",
+    hint: "replaces the server's for all its threads; held in memory, never stored",
   });
 
 /** One submission at a time. A refusal keeps all that was typed, and leads to the field that it is about. */
@@ -118,11 +118,16 @@ export function formDialog({ id, title, body, action, isDangerous, submit }) {
     element("footer", {}, alert, element("div", { class: "buttons" }, cancel, confirm)),
   );
   const dialog = element("dialog", { id, "aria-labelledby": titleId }, form);
+  // The second half of a double click must not press what the first has brought up, such as "Start anyway".
+  confirm.onclick = (event) => {
+    if (event.detail > 1) event.preventDefault();
+  };
   onSubmit(form, alert, async (fields) => {
     if ((await submit(fields)) !== false) dialog.close();
   });
   form.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) confirm.click();
+    if (event.key === "Enter" && event.repeat && event.target.tagName !== "TEXTAREA") event.preventDefault();
+    else if (event.key === "Enter" && !event.repeat && (event.ctrlKey || event.metaKey)) confirm.click();
   };
   document.body.append(dialog);
   return { dialog, form, confirm, alert };

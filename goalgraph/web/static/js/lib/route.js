@@ -1,14 +1,16 @@
-// The address is the one record of what is open: #THREAD, or #THREAD/VIEW?goal=ID&turn=N.
+// The address is the one record of what is open: #THREAD, #THREAD/VIEW?goal=ID&turn=N, or #@GROUP/VIEW.
 
 export function currentRoute() {
-  const [, thread, view = "", query] = location.hash.match(/^#?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/);
+  const [, sign, name, view = "", query] = location.hash.match(/^#?(@?)([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/);
   const options = new URLSearchParams(query);
-  return { thread: decoded(thread), view, goal: options.get("goal"), turn: options.get("turn") };
+  const [thread, group] = sign ? ["", decoded(name)] : [decoded(name), ""];
+  return { thread, group, view, goal: options.get("goal"), turn: options.get("turn") };
 }
 
-export function linkTo({ thread = "", view, goal, turn }) {
+export function linkTo({ thread = "", group, view, goal, turn }) {
+  const name = group ? `@${encodeURIComponent(group)}` : encodeURIComponent(thread);
   const query = new URLSearchParams(Object.entries({ goal, turn }).filter(([, value]) => value)).toString();
-  return `#${encodeURIComponent(thread)}${view ? `/${view}` : ""}${view && query ? `?${query}` : ""}`;
+  return `#${name}${view ? `/${view}` : ""}${view && query ? `?${query}` : ""}`;
 }
 
 export function go(route) {

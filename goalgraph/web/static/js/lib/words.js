@@ -8,6 +8,12 @@ export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${
 
 export const lastPart = (path) => path.split("/").findLast(Boolean) ?? path;
 
+/** How a thread, a goal or a group stands, as a colour. */
+export function dot({ question, running, cause, status }) {
+  const mood = question ? "waiting_user" : running ? "running" : cause ? "error" : status;
+  return element("span", { class: `dot ${mood}` });
+}
+
 /** Plain text, in which only `code` is set apart. */
 export const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, place) => (place % 2 ? code(part) : part));
 

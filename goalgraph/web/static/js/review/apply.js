@@ -19,7 +19,7 @@ const STEPS = [
 export function askToApply(api, outcome) {
   function tell(result) {
     const heading = !result.is_done ? "Nothing was changed." : result.is_undo ? "Taken back." : "Applied.";
-    const undo = async () => tell(await api.post("apply", { undo: true }));
+    const undo = async () => tell(await api.post("apply", { undo: true, threads: result.threads }));
     showOutcome(outcome, heading, planView(result), result.is_done && !result.is_undo && undo);
   }
 
@@ -29,9 +29,13 @@ export function askToApply(api, outcome) {
       field("Step", "step", { choices: STEPS }),
       checkbox("Force", "force", { hint: "Also if it is not proven, or a check fails on the merged files." }),
     ],
-    run: ({ step, force }, isDryRun) =>
-      api.post("apply", { undo: step.value === "undo", force: force.checked, dry_run: isDryRun }),
+    run({ step, force }, plan) {
+      const undo = step.value === "undo";
+      const threads = undo ? plan?.threads.toReversed() : plan?.threads;
+      return api.post("apply", { undo, force: force.checked, dry_run: !plan, threads });
+    },
     show: planView,
+    actionFor: ({ step }) => (step.value === "undo" ? "Take back" : "Apply"),
     isPossible: (plan, { force }) =>
       plan.threads.length > 0 && !plan.conflict && (force.checked || !plan.failed.length),
     onDone: tell,

@@ -1,9 +1,10 @@
 // The controls of one goal. `api` names that goal, and the server refuses an order once another has replaced it.
 
 import { button, element, paragraph, redraw } from "../lib/dom.js";
-import { alertLine, ask, columns, field, keyField, LIMIT_NAMES, limitFields, once } from "../lib/forms.js";
+import { alertLine, ask, columns, field, keyField, once } from "../lib/forms.js";
 import { go } from "../lib/route.js";
 import { withCode } from "../lib/words.js";
+import { askForBudget } from "./budget.js";
 
 export const order = (api, verb, text = "") => api.post("command", { verb, text });
 
@@ -80,17 +81,12 @@ async function verify(api) {
   if (!api.signal.aborted) go({ thread: api.query.thread });
 }
 
-export function askForBudget(api, goal) {
-  const before = goal.words.budget;
+export function askForSetup(api) {
   ask(api.signal, {
-    title: "Budget",
-    body: [limitFields(before), paragraph(`Used so far: ${goal.words.usage}. A blank field is no limit.`, "quiet")],
-    action: "Save",
-    submit(fields) {
-      const changed = LIMIT_NAMES.filter((name) => fields[name].value !== before[name]);
-      const limits = Object.fromEntries(changed.map((name) => [name, fields[name].value]));
-      return changed.length ? api.post("budget", { limits }) : true;
-    },
+    title: "Change the setup",
+    body: field("Setup command", "command", { class: "code", required: true, hint: "prepares the worktree" }),
+    action: "Resume",
+    submit: ({ command }) => api.post("setup", { command: command.value }),
   });
 }
 

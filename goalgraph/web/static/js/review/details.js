@@ -1,12 +1,11 @@
 // A goal's record: what it must meet, the evidence, what it has spent, and its controls.
 
-import { button, code, element, failureOutput, fill, paragraph, redraw } from "../lib/dom.js";
+import { button, code, element, facts, failureOutput, fill, paragraph, redraw } from "../lib/dom.js";
 import { linkTo } from "../lib/route.js";
 import { capital, time, withCode } from "../lib/words.js";
+import { usageView } from "./budget.js";
 import { askToWaive, controls } from "./controls.js";
 import { triesView } from "./tries.js";
-
-const SPENT = { max_turns: "Turns", max_tokens: "Tokens", max_cost: "Cost", max_time: "Active time" };
 
 /** Each is drawn from what `of` takes from the goal, and again only when that changes. */
 const SECTIONS = [
@@ -16,7 +15,7 @@ const SECTIONS = [
   { title: "Unknown effects", of: (goal) => goal.unknown_effects, draw: (goal) => goal.unknown_effects.map(effect) },
   { title: "Changes to look at", of: (goal) => [goal.tampered, goal.flagged, goal.waived_paths], draw: suspects },
   { title: "Decisions left to the worker", of: (goal) => goal.decisions, draw: (goal) => goal.decisions.map(decision) },
-  { title: "Usage", of: (goal) => goal.words, draw: usage },
+  { title: "Usage", of: (goal) => goal.words, draw: (goal) => usageView(goal.words) },
   { title: "Setup", of: (goal) => [goal.protect, goal.worktree], draw: setup },
   { title: "Spec", of: (goal) => goal.spec, draw: (goal) => paragraph(goal.spec && withCode(goal.spec), "text") },
 ];
@@ -58,6 +57,7 @@ function summaryOf(goal) {
     ),
     paragraph(goal.text, "goal-text text"),
     paragraph(goal.stop_reason && withCode(goal.stop_reason), "quiet text"),
+    goal.words.capped_by && paragraph(element("a", { href: linkTo({ group: goal.words.capped_by }) }, "Raise the shared budget")),
     paragraph(goal.last_reason && withCode(`Last judgment: ${goal.last_reason}`), "quiet text"),
   ];
 }
@@ -115,30 +115,6 @@ const effect = ({ tool, arguments: given }) =>
 
 const decision = ({ question, choice }) =>
   line(choice ? "done" : "open", [paragraph(question), small(choice ?? "Not decided yet.")]);
-
-function facts(rows) {
-  const shown = rows.filter(([, value]) => value);
-  return element(
-    "dl",
-    {},
-    shown.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]),
-  );
-}
-
-function usage({ words }) {
-  const figure = ([name, title]) =>
-    element(
-      "div",
-      {},
-      small(title),
-      element("b", {}, words.spent[name]),
-      small(words.budget[name] ? `of ${words.budget[name]}` : "no limit"),
-    );
-  return [
-    element("div", { class: "figures" }, Object.entries(SPENT).map(figure)),
-    facts(Object.entries(words.roles).map(([role, spend]) => [capital(role), spend])),
-  ];
-}
 
 function setup(goal) {
   return facts([

@@ -4,12 +4,13 @@ import { button, code, element, fill, paragraph } from "../lib/dom.js";
 import { alertLine, ask, attempt, once } from "../lib/forms.js";
 
 /**
- * `run(fields, isDryRun)` asks the server. `show(result)` draws what it answers, `isPossible(result, fields)` says
- * whether that plan can be carried out, and `onDone(result)` takes the result once it has been.
+ * `run(fields)` asks the server for a plan, and `run(fields, plan)` carries it out. `show(result)` draws either,
+ * `isPossible(plan, fields)` says whether it can be carried out, and `onDone(result)` takes the result once it has been.
  */
-export function askWithPlan(signal, { title, body, run, show, isPossible, onDone }) {
+export function askWithPlan(signal, { title, body, run, show, isPossible, onDone, actionFor = () => title }) {
   const preview = element("div", { id: "plan", "aria-live": "polite" });
-  const submit = async (fields) => onDone(await run(fields, false));
+  let shownPlan;
+  const submit = async (fields) => onDone(await run(fields, shownPlan));
   const { form, confirm, alert } = ask(signal, { title, body: [body, preview], action: title, submit });
 
   // One plan at a time, since each holds the thread, and only the plan for the last choice may be confirmed.
@@ -17,8 +18,9 @@ export function askWithPlan(signal, { title, body, run, show, isPossible, onDone
   let changes = 0;
 
   async function plan(change) {
-    const planned = await run(form.elements, true).finally(() => change === changes && fill(preview));
+    const planned = await run(form.elements).finally(() => change === changes && fill(preview));
     if (change !== changes) return;
+    shownPlan = planned;
     fill(preview, show(planned));
     confirm.disabled = !isPossible(planned, form.elements);
   }
@@ -26,6 +28,7 @@ export function askWithPlan(signal, { title, body, run, show, isPossible, onDone
   form.onchange = () => {
     const change = ++changes;
     confirm.disabled = true;
+    confirm.textContent = actionFor(form.elements);
     fill(preview, paragraph("Planning…", "quiet"));
     planning = planning.then(() => change === changes && attempt(alert, () => plan(change)));
   };

@@ -30,8 +30,8 @@ export function askToRollBack(api, goal, outcome, onChange) {
       field("Back to", "turn", { choices }),
       checkbox("Force", "force", { hint: "Also undo files that someone else has changed too." }),
     ],
-    run: ({ turn, force }, isDryRun) =>
-      api.post("rollback", { turn: turn.value, force: force.checked, dry_run: isDryRun }),
+    run: ({ turn, force }, plan) =>
+      api.post("rollback", { turn: turn.value, force: force.checked, dry_run: !plan }),
     show: planView,
     isPossible: changesFiles,
     onDone: (done) => tell("Rolled back.", done, () => undo(done)),

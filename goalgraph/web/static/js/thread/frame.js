@@ -60,14 +60,15 @@ export function showThread(root, api) {
   function vanish(why) {
     isGone = remove.hidden = true;
     setText(title, route.thread);
-    fill(place);
+    place.hidden = true;
     conversation.vanish(why);
     arrange();
   }
 
-  feed.on("state", ({ goal, workspace }) => {
+  feed.on("state", ({ goal, workspace, groups }) => {
     setText(title, goal?.text.slice(0, 300) ?? "Conversation");
-    setText(place, [route.thread, workspace, goal?.branch].filter(Boolean).join(" · "));
+    const where = [route.thread, goal?.branch, workspace].filter(Boolean).join(" · ");
+    redraw(place, [groups, where], () => [groups.map(groupLink), where]);
     place.title = place.textContent;
     remove.hidden = false;
     arrange();
@@ -81,6 +82,8 @@ export function showThread(root, api) {
     },
   };
 }
+
+const groupLink = (group) => [element("a", { href: linkTo({ group }) }, `← ${group}`), " · "];
 
 function tabLinks(route, view, goal, question) {
   const link = (name, ...label) =>

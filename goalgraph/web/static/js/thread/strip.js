@@ -3,20 +3,25 @@
 import { button, element, redraw, setText } from "../lib/dom.js";
 import { once } from "../lib/forms.js";
 import { go } from "../lib/route.js";
-import { askForBudget, askForModel, order } from "../review/controls.js";
+import { askForBudget } from "../review/budget.js";
+import { askForModel, askForSetup, order } from "../review/controls.js";
 
 const ACTIONS = {
   Pause: (api) => order(api, "pause"),
   Resume: (api) => order(api, "resume"),
   Stop: (api) => api.post("stop"),
   "Raise the budget": askForBudget,
+  "Raise the shared budget": (_, goal) => go({ group: goal.words.capped_by }),
   "Change model": askForModel,
+  "Change the setup": askForSetup,
 };
 
 function actionsFor({ goal, question, running }) {
   if (goal?.running) return ["Pause"];
   if (running) return question ? [] : ["Stop"];
   if (!goal?.words.open || question) return [];
+  if (goal.words.capped_by) return ["Raise the shared budget"];
+  if (goal.stop_cause === "setup") return ["Change the setup", "Resume"];
   if (goal.words.obstacles.resume) return ["Raise the budget"];
   return ["provider", "judge_failed"].includes(goal.stop_cause) ? ["Change model", "Resume"] : ["Resume"];
 }
@@ -29,8 +34,7 @@ export function statusStrip(feed, alert) {
 
   function actionButton(label) {
     const act = once(alert, () => ACTIONS[label](feed.api.about({ goal: feed.state.goal?.id }), feed.state.goal));
-    // Pause turns into Resume in the same place, and a double click must not do both.
-    return button(label, (event) => event.detail > 1 || act(), { class: "small" });
+    return button(label, act, { class: "small" });
   }
 
   feed.on("state", (state) => {
