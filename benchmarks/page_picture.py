@@ -157,7 +157,7 @@ def main():
     with scratch_home() as (server, scratch):
         night = folder and play_groups(server, scratch)
         play(server, scratch)
-        with served_page() as (browser, url):
+        with served_page() as (browser, url, _):
             if folder:
                 take_all(browser, url, folder, night)
             else:

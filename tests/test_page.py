@@ -19,7 +19,7 @@ from tests.conftest import eventually, git, make_repository, put
 from tests.scripted import forever, met, say, write
 
 API = """threads defaults unmatched messages picture command budget models stop delete goal goals diff changes report
-proof rollback apply overview events"""
+proof rollback apply overview events batches setup group/events group/proof group/command group/budget group/delete"""
 NO_LINKS = [
     *("[a](javascript:alert(1))", "[a](JaVa&#115;cript:x)", "<javascript:x>", "[a](data:text/html,x)"),
     *("[a](/api/x)", "[a](//example.org)", "<a href=x>a</a>", "<script>x</script>", "![a](file:///x.png)"),

@@ -9,6 +9,7 @@ from functools import partial
 from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, is_open
+from goalgraph.rules.groups import has_failed
 from goalgraph.service import Service
 from goalgraph.store.groups import StoredGroup
 from goalgraph.store.journal import Journal
@@ -18,10 +19,18 @@ from goalgraph.web.runs import Runs
 from goalgraph.web.showing import Json
 
 _PREPARING_SECONDS = 15
-_ADVICE_FOR_A_SHELL = " `resume` runs it again, or another --setup."
+_FOR_A_FORM = {
+    " `resume` runs it again, or another --setup.": "",
+    "Add --worktree.": "Tick “Work in a git worktree”.",
+    ": give minimize or maximize.": ".",
+}
+"""In place of advice that is meant for a shell."""
 _FIELDS_BY_WORDS = {
     "cannot be measured": "measure",
     "The setup `": "setup",
+    "target ": "target",
+    "hide names": "hide",
+    "copy names": "copied",
     "Set `price`": "price",
     "attempt_models": "attempt_models",
     "attempts must": "attempts",
@@ -42,26 +51,34 @@ def start_thread(service: Service, runs: Runs, given: Json) -> str:
     with _refusing_at_a_field(discard):
         run = runs.start(partial(service.run, thread_id, given))
         if _ends_unprepared(run, service, lambda: [service.find(thread_id)]):
-            _refuse_if_no_setup_worked([service.find(thread_id).view().goal])
+            goal = service.find(thread_id).view().goal
+            if goal and goal["stop_cause"] == "setup":
+                raise Refused(goal["stop_reason"])
     return thread_id
 
 
 def start_attempts(service: Service, runs: Runs, given: Json) -> str:
-    groups, stored = Groups(service), StoredGroup(service.database, new_id()[:8])
-    with _refusing_at_a_field(lambda: groups.delete(stored)):
-        run = runs.start_group(partial(groups.run, given | {"name": stored.name}))
-        if _ends_unprepared(run, service, stored.journals):
-            _refuse_if_no_setup_worked(list(stored.view().records.values()))
-    return stored.name
+    name = new_id()[:8]
+    return _start_group(service, runs, name, given | {"name": name})
 
 
 def start_batch(service: Service, runs: Runs, file: str, given: Json) -> str:
-    """It may have run before, so nothing of it is discarded."""
-    groups = Groups(service)
-    stored = StoredGroup(service.database, groups.name_of_batch(file))
-    with _refusing_at_a_field(lambda: None):
-        _ends_unprepared(runs.start_group(partial(groups.run, given | {"batch": file})), service, stored.journals)
-    return stored.name
+    return _start_group(service, runs, Groups(service).name_of_batch(file), given | {"batch": file})
+
+
+def _start_group(service: Service, runs: Runs, name: str, given: Json) -> str:
+    """Nothing is discarded of a batch that has run before, or that has got as far as a request."""
+    groups, stored = Groups(service), StoredGroup(service.database, name)
+    is_new = not StoredGroup.named(service.database, name)
+
+    def is_untouched() -> bool:
+        return is_new and not stored.view().usage["requests"]
+
+    with _refusing_at_a_field(lambda: is_untouched() and groups.delete(stored)):
+        run = runs.start_group(partial(groups.run, given))
+        if _ends_unprepared(run, service, stored.journals) and is_untouched():
+            _refuse_if_all_failed(list(stored.view().records.values()))
+    return name
 
 
 @contextmanager
@@ -71,11 +88,11 @@ def _refusing_at_a_field(discard: Callable[[], object]) -> Iterator[None]:
     except Refused as refusal:
         with suppress(Refused):
             discard()
-        first_line = str(refusal).partition("\n")[0]
-        for words, field in _FIELDS_BY_WORDS.items():
-            if words in first_line:
-                raise FieldRefused(field, str(refusal)) from None
-        raise
+        cause = str(refusal)
+        field = next((field for words, field in _FIELDS_BY_WORDS.items() if words in cause.partition("\n")[0]), "")
+        for advice, replacement in _FOR_A_FORM.items():
+            cause = cause.replace(advice, replacement)
+        raise FieldRefused(field, cause.strip()) from None
 
 
 def _ends_unprepared(run: Future[object], service: Service, threads: Callable[[], list[Journal]]) -> bool:
@@ -98,7 +115,6 @@ def _is_prepared(journal: Journal, has_setup: bool) -> bool:
     return not (goal["metric"] and goal["metric"]["baseline"] is None)
 
 
-def _refuse_if_no_setup_worked(goals: list[Goal | None]) -> None:
-    reasons = [goal["stop_reason"] or "" for goal in goals if goal and goal["stop_cause"] == "setup"]
-    if len(reasons) == len(goals):
-        raise Refused(reasons[0].replace(_ADVICE_FOR_A_SHELL, ""))
+def _refuse_if_all_failed(goals: list[Goal]) -> None:
+    if all(map(has_failed, goals)):
+        raise Refused(goals[0]["stop_reason"] or "Nothing could be started.")

@@ -7,7 +7,7 @@ from goalgraph.rules.questions import heading_of
 from goalgraph.rules.text import one_line
 from goalgraph.store.groups import StoredGroup
 from goalgraph.web.showing import Json, sharing_cap_of, show_budget
-from goalgraph.web.words import plain, reworded, standing_of
+from goalgraph.web.words import plain, standing_of
 
 
 def is_at_work(view: GroupView) -> bool:
@@ -32,7 +32,7 @@ def show_group(stored: StoredGroup) -> Json:
         "batch": group["batch"],
         "title": describe_groups.title(view),
         "text": None if is_batch else group["members"][0]["input"]["objective"],
-        "headline": reworded(describe_groups.headline(view)).removeprefix(f"Batch {stored.name}: "),
+        "headline": describe_groups.headline(view).removeprefix(f"Batch {stored.name}: "),
         "status": status,
         "standing": plain(describe_groups.standing(view)),
         "running": is_at_work(view),

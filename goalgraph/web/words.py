@@ -29,7 +29,7 @@ _CAUSES = {
     "workspace": "stopped, since its folder is gone",
     "setup": "stopped, since the setup failed",
 }
-_STANDING_IN_A_SENTENCE = re.compile(r"(?<=^Goal )\w+( \([\w ]+\))?(?=[.:])")
+_STANDING_IN_A_SENTENCE = re.compile(r"(?<=^Goal )\w+( \([\w ]+\))?(?=\.)")
 
 
 def plain(standing: str) -> str:

@@ -2,8 +2,8 @@
 
 import { watchAttention } from "./attention.js";
 import { showConnection } from "./connection.js";
-import { batchForm } from "./group/start.js";
 import { showGroup } from "./group/frame.js";
+import { batchForm } from "./group/start.js";
 import { showHome } from "./home.js";
 import { Api } from "./lib/api.js";
 import { byId } from "./lib/dom.js";
@@ -21,6 +21,7 @@ const noteWaiting = watchAttention();
 const openBatchForm = batchForm(api);
 const openStartForm = startForm(api, openBatchForm);
 let open = null;
+let listing = { threads: [], groups: [] };
 
 function show({ thread, group }, signal) {
   if (group) return showGroup(byId("view"), api.about({ group }, signal));
@@ -38,6 +39,14 @@ function navigate() {
   }
   open.view.navigate?.(route);
   list.navigate(route);
+  leadToGroup();
+}
+
+/** On the command line a group's name stands where a thread's does, so it may be typed here too. */
+function leadToGroup() {
+  const { thread, view } = currentRoute();
+  const isGroup = listing.groups.some((it) => it.name === thread) && !listing.threads.some((it) => it.id === thread);
+  if (isGroup) location.replace(linkTo({ group: thread, view }));
 }
 
 byId("new-goal").onclick = openStartForm;
@@ -47,7 +56,9 @@ navigate();
 
 const connection = showConnection(api);
 api.follow("overview", {
-  onNews({ listing }) {
+  onNews(news) {
+    listing = news.listing;
+    leadToGroup();
     connection.found();
     list.show(listing);
     noteWaiting(listing.threads.filter((thread) => thread.question));

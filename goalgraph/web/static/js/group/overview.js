@@ -52,13 +52,15 @@ const nameOf = (member, { kind }) => (kind === "batch" ? member.name : `Attempt 
 
 function summaryOf(group) {
   const { kind, status, standing, headline, text, capped_by: cappedBy } = group;
+  const hasWinner = group.members.some((member) => member.has_won);
+  const heading = hasWinner ? headline : `${capital(kind)}: ${standing}`;
   const outer = element("a", { href: linkTo({ group: cappedBy }) }, cappedBy);
   const advice =
     cappedBy === group.name
       ? "The shared budget has stopped a goal. Raise it with Set budget, then resume."
       : ["The budget of ", outer, " has stopped an attempt. Raise it there."];
   return [
-    element("h2", { id: "details-title", class: status }, kind === "batch" ? `Batch: ${standing}` : headline),
+    element("h2", { id: "details-title", class: status }, heading),
     kind === "batch" ? paragraph(headline, "quiet") : paragraph(text, "goal-text text"),
     cappedBy && isOpen(group) && !group.running && paragraph(advice, "warning"),
   ];

@@ -22,11 +22,11 @@ export function batchForm(api) {
 }
 
 function body() {
-  const hint = "the path of a TOML file with `[[goal]]` tables, from the folder";
+  const hint = "a TOML file with `[[goal]]` tables";
   return [
     field("Batch file", "file", { class: "code", required: true, autofocus: true, hint }),
     placeFields("batch"),
-    field("Jobs", "jobs", { inputmode: "numeric", hint: "how many goals run at once; if blank, as the file says, or 1" }),
+    field("Jobs", "jobs", { inputmode: "numeric", hint: "goals at once; if blank, the file's or 1" }),
     limitFields(),
     paragraph("Limits are for all goals together. A file that has run before goes on where it stood.", "quiet"),
     more("Key, price and approvals", keyField(), priceField(), permissionsField()),

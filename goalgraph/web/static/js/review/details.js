@@ -2,7 +2,7 @@
 
 import { button, code, element, facts, failureOutput, fill, paragraph, redraw } from "../lib/dom.js";
 import { linkTo } from "../lib/route.js";
-import { capital, time, withCode } from "../lib/words.js";
+import { capital, time, visible, withCode } from "../lib/words.js";
 import { usageView } from "./budget.js";
 import { askToWaive, controls } from "./controls.js";
 import { triesView } from "./tries.js";
@@ -49,6 +49,7 @@ function titled(title, content) {
 }
 
 function summaryOf(goal) {
+  const group = goal.words.capped_by;
   return [
     element(
       "h2",
@@ -57,7 +58,7 @@ function summaryOf(goal) {
     ),
     paragraph(goal.text, "goal-text text"),
     paragraph(goal.stop_reason && withCode(goal.stop_reason), "quiet text"),
-    goal.words.capped_by && paragraph(element("a", { href: linkTo({ group: goal.words.capped_by }) }, "Raise the shared budget")),
+    group && paragraph(element("a", { href: linkTo({ group }) }, "Raise the shared budget")),
     paragraph(goal.last_reason && withCode(`Last judgment: ${goal.last_reason}`), "quiet text"),
   ];
 }
@@ -90,7 +91,7 @@ function checklist(goal, waive) {
 
 function suspects(goal, waive) {
   const suspect = (mark, path, ...notes) =>
-    line(mark, [code(path), notes.map(small)], waive && mark === "alarm" && waiveButton(path, () => waive(path, path)));
+    line(mark, [code(visible(path)), notes.map(small)], waive && mark === "alarm" && waiveButton(path, () => waive(path, path)));
   return [
     goal.tampered.map((path) => suspect("alarm", path, "It is protected, and was changed.")),
     goal.flagged.map(({ path, change, why, accepted }) =>

@@ -2,6 +2,7 @@
 
 import { button, code, element, fill, paragraph } from "../lib/dom.js";
 import { alertLine, ask, attempt, once } from "../lib/forms.js";
+import { visible } from "../lib/words.js";
 
 /**
  * `run(fields)` asks the server for a plan, and `run(fields, plan)` carries it out. `show(result)` draws either,
@@ -47,6 +48,6 @@ export function showOutcome(place, heading, content, undo) {
 }
 
 export function pathList(title, paths) {
-  const items = paths.map((path) => element("li", {}, code(path)));
+  const items = paths.map((path) => element("li", {}, code(visible(path))));
   return paths.length > 0 && element("div", {}, paragraph(`${title}:`), element("ul", { class: "paths" }, items));
 }
