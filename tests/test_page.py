@@ -2,6 +2,7 @@
 
 import re
 import signal
+from typing import get_args
 
 import httpx
 import pytest
@@ -9,12 +10,13 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from goalgraph.models.endpoints import endpoint_for
-from goalgraph.rules.goal import new_goal
+from goalgraph.rules.goal import StopCause, new_goal
 from goalgraph.rules.limits import NO_LIMITS
 from goalgraph.settings import Settings, parsed
 from goalgraph.web.keys import variable_for
 from goalgraph.web.markdown import markdown
 from goalgraph.web.patches import split_patch
+from goalgraph.web.words import reworded
 from tests.conftest import eventually, git, make_repository, put
 from tests.scripted import forever, met, say, write
 
@@ -69,6 +71,12 @@ def refuses_strangers(origin, token):
 @pytest.mark.parametrize("text", NO_LINKS, ids=lambda text: text[:20])
 def test_markdown_stays_inert(text):
     assert not re.search(r"\('(a|img|script)',", repr(markdown(text))[:10_000])
+
+
+def test_no_cause_of_a_stop_reaches_the_page_as_jargon():
+    causes = [cause for literal in get_args(StopCause) for cause in get_args(literal)]
+    for standing in ["waiting_user", *(f"active ({cause})" for cause in causes)]:
+        assert re.fullmatch(r"Goal [a-z ,]+\. Why \(here\)\.", reworded(f"Goal {standing}. Why (here)."))
 
 
 def test_a_patch_is_split_into_files_whatever_their_names(tmp_path):

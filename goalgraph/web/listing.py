@@ -62,10 +62,10 @@ class Listing:
         self._next_reading = 0.0
         self._shown: Json = {"threads": [], "groups": []}
 
-    def current(self) -> Json:
+    def current(self, *, afresh: bool = False) -> Json:
         """Threads that wait for the user first, and otherwise the most recently used."""
         with self._lock:
-            if time.monotonic() >= self._next_reading:
+            if afresh or time.monotonic() >= self._next_reading:
                 began = time.thread_time()
                 self._read()
                 pause = (time.thread_time() - began) / _SHARE_OF_THE_TIME

@@ -1,7 +1,8 @@
 """A batch, or a goal's attempts, as the page gets it."""
 
+from collections.abc import Iterator
+
 from goalgraph.rules import describe_groups
-from goalgraph.rules.goal import Goal
 from goalgraph.rules.groups import GroupView, Member, has_failed, is_waiting, proven, status_of, winner_of
 from goalgraph.rules.questions import heading_of
 from goalgraph.rules.text import one_line
@@ -37,6 +38,7 @@ def show_group(stored: StoredGroup) -> Json:
         "standing": plain(describe_groups.standing(view)),
         "running": is_at_work(view),
         "members": members,
+        "questions": list(_questions(stored, view)),
         "capped_by": next(filter(None, map(sharing_cap_of, view.records.values())), None),
         "can_resume": status not in ("achieved", "cleared") and (status != "waiting_user" or _has_stopped_goals(view)),
         "can_apply": bool(proven(view.records)) if is_batch else status == "achieved",
@@ -62,7 +64,6 @@ def _show_member(stored: StoredGroup, view: GroupView, member: Member, cells: di
         "has_won": has_won,
         "cells": cells,
         "place": _place_of(stored, member),
-        "waiting": is_waiting(goal) and {"thread": goal["thread_id"], "text": _asks(view, name, goal)},
     }
 
 
@@ -73,6 +74,12 @@ def _place_of(stored: StoredGroup, member: Member) -> Json | None:
     return {"thread": member["thread_id"]} if stored.journal_of(member) else None
 
 
-def _asks(view: GroupView, name: str, goal: Goal) -> str:
-    text = heading_of(view.questions[name]) if name in view.questions else goal["stop_reason"] or ""
-    return one_line(text[:1000], 300)
+def _questions(stored: StoredGroup, view: GroupView) -> Iterator[Json]:
+    """Also that of one attempt at a batch's goal, while the others work on."""
+    for member in view.group["members"]:
+        name, goal = member["name"], view.records[member["name"]]
+        if attempts := stored.attempts_of(member):
+            yield from (it | {"name": f"{name}, attempt {it['name']}"} for it in _questions(attempts, attempts.view()))
+        elif is_waiting(goal):
+            text = heading_of(view.questions[name]) if name in view.questions else goal["stop_reason"] or ""
+            yield {"name": name, "thread": goal["thread_id"], "text": one_line(text[:1000], 300)}

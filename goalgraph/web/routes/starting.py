@@ -75,7 +75,7 @@ class Starting(Subject):
         ]
 
     def threads(self, _: Request) -> Response:
-        return JSONResponse(self.runs.listing.current() | {"workspace": self._default_folder()})
+        return JSONResponse(self.runs.listing.current(afresh=True) | {"workspace": self._default_folder()})
 
     def defaults(self, _: Request) -> Response:
         """What a field of the form stands for while it is blank, and the values that it offers."""

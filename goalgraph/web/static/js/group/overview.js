@@ -39,16 +39,15 @@ export function overview(root, api) {
   return (group) => {
     current = group;
     const offered = CONTROLS.filter((it) => it.when(group));
-    const waiting = group.members.filter((it) => it.waiting);
     redraw(summary, [group.headline, group.standing, group.capped_by], () => summaryOf(group));
     redraw(controls, offered, () => offered.map(control));
-    redraw(questions, waiting, () => waiting.length > 0 && questionsOf(waiting, group));
+    redraw(questions, group.questions, () => group.questions.length > 0 && questionsOf(group));
     redraw(members, group.members, () => membersOf(group));
     redraw(usage, group.words, () => [element("h3", {}, "Shared budget"), usageView(group.words)]);
   };
 }
 
-const nameOf = (member, { kind }) => (kind === "batch" ? member.name : `Attempt ${member.name}`);
+const nameOf = ({ name }, { kind }) => (kind === "batch" ? name : `Attempt ${name}`);
 
 function summaryOf(group) {
   const { kind, status, standing, headline, text, capped_by: cappedBy } = group;
@@ -67,15 +66,15 @@ function summaryOf(group) {
 }
 
 /** A question is answered in its thread, which shows all that it is about. */
-function questionsOf(waiting, group) {
-  const card = (member) =>
+function questionsOf(group) {
+  const card = (question) =>
     element(
       "a",
-      { class: "asking", href: linkTo({ thread: member.waiting.thread }) },
-      element("span", {}, element("b", {}, nameOf(member, group)), " ", visible(member.waiting.text)),
+      { class: "asking", href: linkTo({ thread: question.thread }) },
+      element("span", {}, element("b", {}, nameOf(question, group)), " ", visible(question.text)),
       element("span", {}, "Answer →"),
     );
-  return [element("h3", {}, "Waiting for you"), waiting.map(card)];
+  return [element("h3", {}, "Waiting for you"), group.questions.map(card)];
 }
 
 function membersOf(group) {
@@ -97,7 +96,7 @@ function memberRows(member, group, figures) {
   const notes = [
     group.kind === "batch" && paragraph(withCode(member.text)),
     after.length > 0 && paragraph(`Comes after ${after.join(", ")}.`),
-    cells.Note && !member.waiting && paragraph(withCode(cells.Note), "remarked"),
+    cells.Note && member.status !== "waiting_user" && paragraph(withCode(cells.Note), "remarked"),
   ];
   return element(
     "tbody",

@@ -14,7 +14,11 @@ const PERMISSIONS = [
 /** `start(fields)` gives the server's answer, or nothing if the form is to stay. */
 export function launchForm(api, { id, title, draft, body, start }) {
   async function submit(fields) {
-    const started = await start(fields);
+    // The form may have been closed meanwhile, and a refusal must be seen.
+    const started = await start(fields).catch((error) => {
+      if (!parts.dialog.open) parts.dialog.showModal();
+      throw error;
+    });
     if (!started) return false;
     keepDraft(draft, "");
     parts.dialog.close();
