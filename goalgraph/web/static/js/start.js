@@ -99,7 +99,7 @@ function body(warning) {
     ),
     more(
       "Several attempts",
-      field("Attempts", "attempts", { inputmode: "numeric", hint: "at once, each in a worktree; they share the limits" }),
+      field("Attempts", "attempts", { inputmode: "numeric", hint: "at once, in worktrees, sharing the limits" }),
       field("Models to try", "attempt_models", { ...lines, hint: "optional, one a line; they take turns" }),
     ),
     more(

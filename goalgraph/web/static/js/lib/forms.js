@@ -24,7 +24,7 @@ export async function attempt(alert, work) {
   }
 }
 
-/** A click handler that ignores a double click's second half, and clicks while its work is under way. */
+/** A click handler that ignores a double click's second half, and clicks while it is at work. */
 export function once(alert, work) {
   let isBusy = false;
   return async (event) => {

@@ -91,7 +91,11 @@ function checklist(goal, waive) {
 
 function suspects(goal, waive) {
   const suspect = (mark, path, ...notes) =>
-    line(mark, [code(visible(path)), notes.map(small)], waive && mark === "alarm" && waiveButton(path, () => waive(path, path)));
+    line(
+      mark,
+      [code(visible(path)), notes.map(small)],
+      waive && mark === "alarm" && waiveButton(path, () => waive(path, path)),
+    );
   return [
     goal.tampered.map((path) => suspect("alarm", path, "It is protected, and was changed.")),
     goal.flagged.map(({ path, change, why, accepted }) =>

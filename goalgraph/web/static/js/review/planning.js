@@ -6,7 +6,7 @@ import { visible } from "../lib/words.js";
 
 /**
  * `run(fields)` asks the server for a plan, and `run(fields, plan)` carries it out. `show(result)` draws either,
- * `isPossible(plan, fields)` says whether it can be carried out, and `onDone(result)` takes the result once it has been.
+ * `isPossible(plan, fields)` says whether it can be carried out, and `onDone(result)` takes the result.
  */
 export function askWithPlan(signal, { title, body, run, show, isPossible, onDone, actionFor = () => title }) {
   const preview = element("div", { id: "plan", "aria-live": "polite" });
