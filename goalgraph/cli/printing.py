@@ -64,7 +64,7 @@ def print_entry(entry: Entry, *, whole: bool, err: bool = False) -> None:
             fg="red" if entry.get("failed") else None,
             dim=True,
         )
-    elif text and (whole or kind != "continuation"):
+    elif text and (whole or kind not in ("continuation", "check_result")):
         say(_LABELS.get(kind, "") + (text if whole else clip(text, 4000)), err=err, fg=_COLOURS.get(kind))
     for call in entry.get("calls", []):
         say(f"  → {show_call(call['tool'], call['arguments'], whole=whole)}", err=err, bold=True)

@@ -12,9 +12,11 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.pipes import with_strict_pipes
 from goalgraph.rules.summaries import read_summary
+from goalgraph.rules.text import one_line
 from goalgraph.runtime.effects import recorded_effect
 from goalgraph.runtime.run import Run
 from goalgraph.runtime.step import Step
+from goalgraph.store.transcript import Entry, new_id
 from goalgraph.tracking.unscanned import drop_new_bytecode
 from goalgraph.workspace.denials import explain_denials
 from goalgraph.workspace.output import Output
@@ -60,6 +62,14 @@ def checks_at_work(step: Step, goal: Goal, *, is_first_run: bool = False) -> Ite
 
 def run_check(run: Run, goal: Goal, check: Check, seconds: float, halt: Halt) -> CheckResult:
     run.emit("check", command=check.name)
+    result = _result_of(run, goal, check, seconds, halt)
+    ending = f"exited {result.code}\n{result.output[-OUTPUT_CHARS:]}".strip() if result.code else "passed"
+    text = f"{one_line(run.redact(check.name), 300)}: {ending}"
+    run.journal.transcript.append(Entry(id=new_id(), kind="check_result", text=text, failed=result.code != 0))
+    return result
+
+
+def _result_of(run: Run, goal: Goal, check: Check, seconds: float, halt: Halt) -> CheckResult:
     if not check.is_hidden:
         return _run_in(run.roles.shell, run, check.command, seconds, halt)
     with run.roles.unwatched(halt), run.roles.scratch(for_hidden_check=True) as scratch:

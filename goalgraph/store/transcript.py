@@ -23,11 +23,12 @@ Kind = Literal[
     "refusal",
     "broken",
     "check_run",
+    "check_result",
     "judge_look",
 ]
 """`refusal` answers a command that was not accepted; `broken` is a failure that no goal's status shows.
 
-`check_run` and `judge_look` are written as each begins, for people only.
+`check_run` and `judge_look` are written as each begins, and `check_result` as a check ends, for people only.
 """
 
 _PAGE = 200

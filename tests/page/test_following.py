@@ -90,7 +90,7 @@ def markdown_is_rendered_and_inert(tab):
 
 
 def checks_looks_and_pictures_show(tab):
-    expect(tab(".check_run.failed .failure").last).to_contain_text("It is not done")
+    expect(tab(".check_run.failed .failure")).to_have_text(["It is not done"] * 2)  # before the work, and at its end
     tab.shows(".judge_look", "read notes")
     tab("img").scroll_into_view_if_needed()
     expect(tab("img")).to_have_js_property("naturalWidth", 30)

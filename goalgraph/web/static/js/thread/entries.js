@@ -4,14 +4,13 @@ import { button, element, fold, markdown, output } from "../lib/dom.js";
 import { go } from "../lib/route.js";
 import { time, withCode } from "../lib/words.js";
 import { callRenderer } from "./calls.js";
-import { checkRenderer } from "./checks.js";
+import { checkResult, checkRun } from "./checks.js";
 
 const LABELS = { verdict: "Judge", refusal: "Refused", broken: "Failed" };
 
 /** Returns the function that gives an entry's nodes. */
 export function entryRenderer(feed) {
   const calls = callRenderer(feed);
-  const checkRun = checkRenderer(feed);
   const openDetails = (goal) => go({ thread: feed.api.query.thread, view: "details", goal });
   const kinds = {
     user: (entry) => [row(entry, element("p", { class: "bubble" }, entry.text.trim()))],
@@ -21,6 +20,7 @@ export function entryRenderer(feed) {
     ],
     result: calls.result,
     check_run: (entry) => [checkRun(entry)],
+    check_result: (entry) => [checkResult(entry)],
     judge_look: (entry) => [row(entry, step("judge", entry.text.replace(/^judge: /, "")))],
     continuation: (entry) => [
       row(
