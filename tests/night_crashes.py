@@ -16,7 +16,7 @@ from pathlib import Path
 
 from goalgraph.night.groups import Groups
 from goalgraph.service import Service
-from tests.conftest import eventually, git, make_repository, put
+from tests.conftest import ROOT, eventually, git, make_repository, put
 from tests.crashes import play_rounds
 from tests.nights import billed, command_in, table, worker
 from tests.scripted import ScriptedServer, met, spec
@@ -135,7 +135,8 @@ def play(seed):
         (project := Path(folder, "project")).mkdir()
         server = ScriptedServer()
         settings = {"HOME": f"{folder}/home", "BASE_URL": server.url, "MODEL": "scripted", "CONFIG": os.devnull}
-        environment = {"PATH": os.environ["PATH"]} | {f"GOALGRAPH_{name}": it for name, it in settings.items()}
+        environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT)}
+        environment |= {f"GOALGRAPH_{name}": it for name, it in settings.items()}
 
         def start(*arguments):
             command = [sys.executable, "-P", "-m", "goalgraph", *arguments]

@@ -1,12 +1,15 @@
+import threading
+from pathlib import Path
+
 import pytest
 
 import goalgraph
 from goalgraph import Refused
 from goalgraph.night.groups import Groups
 from goalgraph.service import Service
-from tests.conftest import git, put
-from tests.nights import billed, doing, statuses, table
-from tests.scripted import spec
+from tests.conftest import eventually, git, is_alive, put
+from tests.nights import billed, doing, statuses, table, worker
+from tests.scripted import bash, call, met, say, spec
 
 ONLY_QUICK_ENDS = doing("test $MODEL = quick || sleep 600; echo $MODEL > done")
 
@@ -48,6 +51,8 @@ def test_together_they_keep_to_one_budget_and_without_a_winner_the_report_compar
     assert "none of 3 attempts has won" in report and all(f"### Attempt {number}" in report for number in "123")
     assert "t-1, t-2, t-3" in cli("apply", "t", "--force", code=2).stderr
     cli("resume", "t", code=4)
+    again = goalgraph.goal(doing("date +%N > log"), checks=["false"], attempts=3, thread_id="t")
+    assert again.status == "capped"
     assert billed(server) <= 50_000
 
 
@@ -78,13 +83,51 @@ def test_a_goal_of_a_batch_has_attempts_and_the_next_starts_from_the_winner(cli,
     assert cli.json("list") == []
 
 
+def test_attempts_that_could_not_begin_cost_no_turn_and_are_tried_anew(project, night):
+    number = table("a", "echo 1 > value", "true", minimize="cat value", target=1, attempts=1)
+    file = night("max_turns = 1", number, table("b", setup="false"))
+    put(project, {"value": "none"})
+    assert "cannot be measured" in goalgraph.batch(file, refine=False).goals["a"]["stop_reason"]
+    put(project, {"value": "9"})
+    assert goalgraph.batch(file).goals["a"]["status"] == "achieved"
+
+
 def test_one_answer_approves_the_one_spec(cli, server, project):
     flags = ["--check", "test -e done", "--thread", "t", "--attempts", 2, "--review"]
     assert cli.json("run", doing("touch done"), *flags, code=3)["status"] == "waiting_user"
     assert not server.requests["worker"] and cli.json("answer", "t", "approve")["status"] == "achieved"
 
 
-def test_wrong_attempts_are_refused(server, project):
+def test_an_attempt_that_wins_by_itself_clears_the_others_and_ends_their_jobs(cli, server, project):
+    def with_a_job(request):
+        return worker(request) if request.results else bash("echo $$ > pid; exec sleep 600", background=True)
+
+    server.script(worker=with_a_job)
+    flags = ["--check", "test -s done", "--thread", "t", "--attempts", 2, "--refine", "off"]
+    cli("run", doing("echo -n $ANSWER > done"), *flags, code=3)
+    pid = Path(cli.json("status", "t-1")["worktree"], "pid")
+    eventually(lambda: pid.exists() and pid.read_text() and is_alive(pid))
+    server.script(worker=[call("kill", job="1") + bash("echo First > done"), say()])
+    cli("answer", "t-2", "First")
+    assert cli.json("status", "t-1")["stop_reason"] == "Attempt 2 won." and not is_alive(pid)
+    assert "no open goal" in cli("answer", "t-1", "First", code=2).stderr
+    assert cli.json("status", "t")["thread_id"] == "t-2"
+
+
+def test_attempts_that_are_judged_at_the_same_moment_have_one_winner(server, project, either_database):
+    together = threading.Barrier(3)
+    server.script(judge=lambda _: (together.wait(60), met())[1])
+    given = {"objective": doing("true"), "checks": ["true"], "attempts": 3}
+    state = goalgraph.build_night_graph(refine=False).invoke(given)
+    assert sorted(statuses(state["goals"]).values()) == ["achieved", "cleared", "cleared"]
+
+
+def test_one_answer_does_not_approve_what_several_attempts_of_a_batch_ask(cli, night):
+    cli("batch", file := night(table("a", attempts=2)), "--permissions", "ask", "--refine", "off", code=3)
+    assert "Name the thread" in cli("answer", file, "approve", code=2).stderr
+
+
+def test_wrong_attempts_are_refused(cli, server, project):
     for options, cause in [
         ({"attempts": 0}, "from 1 to 32"),
         ({"attempts": 1000}, "from 1 to 32"),
@@ -94,4 +137,6 @@ def test_wrong_attempts_are_refused(server, project):
     ]:
         with pytest.raises(Refused, match=cause):
             goalgraph.goal("Go", **options)
+    detached = cli("run", "Go", "--attempts", 1, "--minimize", "sleep 0.3", "--refine", "off", "--detach", code=2)
+    assert "cannot be measured" in detached.stderr
     assert not server.billed and not Service({}).threads()

@@ -5,16 +5,19 @@ import re
 import shlex
 import signal
 import threading
+from functools import partial
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 
 import goalgraph
 from goalgraph import Refused, build_night_graph
+from goalgraph.cli.groups import live_lines
 from goalgraph.night.groups import Groups
 from goalgraph.service import Service
-from tests.conftest import ROOT, eventually, git, put
+from tests.conftest import CONFIG, KEY, ROOT, eventually, git, put
 from tests.night_crashes import NightRound
-from tests.nights import billed, command_in, statuses, table, worker
+from tests.nights import billed, command_in, doing, statuses, table, worker
 from tests.scripted import Loopback, bash, say
 
 ASKING = table("asks", "echo -n $ANSWER > asks")
@@ -31,10 +34,13 @@ def test_goals_build_on_each_other_and_a_question_holds_up_only_those_after_it(c
     assert statuses(goals) == {"first": "achieved", "second": "achieved", "asks": "waiting_user", "last": "queued"}
     assert goals["last"]["stop_reason"] == "It waits for asks." and len({it["branch"] for it in goals.values()}) == 4
     assert git(project, "status", "--porcelain") == ""
+    assert cli.json("status", goals["last"]["thread_id"]) == goals["last"] == cli.json("list")[-1]
 
     requests = len(server.billed)
     again = cli("batch", file, code=3).stdout
     assert len(server.billed) == requests and "Which one?" in again and "2 of 4 goals achieved" in again
+    (project / "below").mkdir()
+    assert "2 of 4 goals achieved" in cli("status", file, cwd=project / "below").stdout
     assert cli.json("status", file)["goals"].keys() == goals.keys() and "Batch of 4 goals" in cli("list").stdout
 
     assert set(statuses(cli.json("answer", "Second")["goals"]).values()) == {"achieved"}
@@ -110,6 +116,46 @@ def test_a_raised_budget_lets_the_batch_go_on_and_outlasts_an_unchanged_file(cli
     cli("batch", file)
 
 
+def test_a_limit_comes_from_a_flag_or_else_the_file_or_else_the_settings(night, monkeypatch):
+    def limit(top, graph=build_night_graph, **flags):
+        name = graph(refine=False).invoke({"batch": night(top, table("a")), **flags})["name"]
+        return Groups(Service({})).lookup(name).limits["max_turns"]
+
+    assert [limit(""), limit("max_turns = 9")] == [None, 9]
+    with monkeypatch.context() as shell:
+        shell.setenv("GOALGRAPH_MAX_TURNS", "7")
+        assert [limit("max_turns = 9"), limit("")] == [9, 7]
+    assert [limit(""), limit("max_turns = 9", max_turns=5), limit("max_turns = 9"), limit("")] == [7, 5, 5, 5]
+    assert limit("", partial(goalgraph.build_served_night_graph, workspace=os.getcwd(), max_turns=50)) == 5
+    assert limit("max_turns = 8") == 8
+
+
+def test_a_running_batch_takes_an_answer_once_a_job_is_free(cli, server, night, tmp_path):
+    file = night(ASKING, table("slow", f"until test -e {tmp_path}/go; do sleep 0.05; done; date > slow"))
+    running = cli.fork("batch", file, "--refine", "off")
+    eventually(lambda: any("until" in command_in(request) for request in list(server.requests["worker"])))
+    cli("answer", file, "First", "--detach")
+    view = Groups(Service({})).lookup(str(file)).view()
+    assert [goal["running"] for goal in view.records.values()] == [False, True]
+    assert [line.split()[0] for line in live_lines(view, height=4)[2:]] == ["GOAL", "slow", "and"]
+    (tmp_path / "go").touch()
+    assert running.wait(60) == 0
+
+
+def test_a_goal_that_was_deleted_unproven_runs_anew(cli, night):
+    thread = goalgraph.batch(file := night(ASKING), refine=False).goals["asks"]["thread_id"]
+    cli("delete", thread)
+    assert goalgraph.batch(file).goals["asks"]["thread_id"] == f"{thread}.2"
+
+
+def test_a_servers_thread_keeps_no_secret_and_no_earlier_winner(night):
+    graph = build_night_graph(refine=False)
+    graph.checkpointer = InMemorySaver()
+    graph.invoke({"objective": f"{doing('true')} with {KEY}", "checks": ["true"], "attempts": 1}, CONFIG)
+    assert KEY not in str(list(graph.checkpointer.list(CONFIG)))
+    assert "goal" not in graph.invoke({"batch": night(table("a"))}, CONFIG)
+
+
 def test_the_active_time_of_all_goals_is_added_up(night):
     result = goalgraph.batch(night(*(table(it, "sleep 600") for it in "ab")), jobs=2, max_time=3)
     assert {goal["stop_cause"] for goal in result.goals.values()} == {"max_time"}
@@ -120,9 +166,9 @@ def test_a_batch_is_paused_interrupted_and_watched_as_one(cli, server, night, tm
     file = night(*(table(it, f"until test -e {tmp_path}/go; do sleep 0.05; done; date > {it}") for it in "abc"))
     name = cli("batch", file, "--jobs", 2, "--detach").stdout.strip()
     eventually(lambda: len(server.requests["worker"]) == 2)
-    assert (
-        "being run elsewhere" in cli("batch", file, code=2).stderr and "running" in cli("delete", name, code=2).stderr
-    )
+    assert "being run elsewhere" in cli("batch", file, code=2).stderr
+    assert "being run elsewhere" in cli("batch", file, "--detach", code=2).stderr
+    assert "running" in cli("delete", name, code=2).stderr
     watching = cli.fork("watch", name)
     cli("pause")
     assert watching.wait(60) == 5

@@ -10,7 +10,8 @@ from goalgraph.cli.options import import_graph
 from goalgraph.cli.printing import EXIT_CODES, as_table, print_json, say
 from goalgraph.night.groups import Groups
 from goalgraph.rules import describe_groups
-from goalgraph.rules.groups import GroupView, as_one_goal, status_of
+from goalgraph.rules.goal import Goal
+from goalgraph.rules.groups import GroupView, as_one_goal, has_failed, is_waiting, status_of
 from goalgraph.rules.text import printable
 from goalgraph.service import Service
 from goalgraph.store.groups import StoredGroup
@@ -20,6 +21,18 @@ _WATCH_SECONDS = 0.5
 
 def group_named(service: Service, name: str | None) -> StoredGroup | None:
     return Groups(service).lookup(name)
+
+
+def is_being_run(service: Service, name: str) -> bool:
+    """A thread or a group."""
+    found = group_named(service, name) or service.lookup(name)
+    return found is not None and found.is_running()
+
+
+def put_rivals_away(service: Service, thread_id: str) -> None:
+    """An attempt that was run by itself may have won."""
+    for stored in StoredGroup.around(service.find(thread_id)):
+        Groups(service).put_losers_away(stored)
 
 
 def record_of(view: GroupView) -> object:
@@ -35,6 +48,26 @@ def exit_code(view: GroupView) -> int:
 def show_table(view: GroupView) -> str:
     headings, *rows = describe_groups.table(view)
     return as_table([[heading.upper() for heading in headings], *rows])
+
+
+def live_lines(view: GroupView, height: int) -> list[str]:
+    """Where not all goals fit, those that run or wait for the user come first. Threads' names make room for notes."""
+    headings, *rows = describe_groups.table(view)
+    lines = [describe_groups.headline(view), f"Used: {describe_groups.show_usage(view)}"]
+    room = max(1, height - len(lines) - 1)
+    more = []
+    if len(rows) > room:
+        ranked = sorted(zip(view.records.values(), rows, strict=True), key=lambda pair: _interest(pair[0]))
+        rows = [row for _, row in ranked[: max(1, room - 1)]]
+        more = [f"and {len(ranked) - len(rows)} more"]
+    shown = [place for place, heading in enumerate(headings) if heading != "Thread"]
+    table = [[row[place] for place in shown] for row in ([it.upper() for it in headings], *rows)]
+    return [*lines, *as_table(table).split("\n"), *more]
+
+
+def _interest(goal: Goal) -> tuple[bool, bool, bool]:
+    """Lower is more."""
+    return not goal["running"], not is_waiting(goal), not has_failed(goal)
 
 
 def print_outcome(view: GroupView, as_json: bool) -> None:
@@ -60,8 +93,13 @@ class Progress:
         from rich.console import Console
         from rich.live import Live
 
-        with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as self._live:
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+        self._live.start()
+        try:
             yield self
+        finally:
+            with suppress(OSError):  # the terminal has closed
+                self._live.stop()
 
     def show(self, view: GroupView) -> None:
         with suppress(OSError):  # a closed pipe or terminal must not break off the work
@@ -74,7 +112,7 @@ class Progress:
         from rich.console import Group
         from rich.text import Text
 
-        lines = [describe_groups.headline(view), f"Used: {describe_groups.show_usage(view)}", show_table(view)]
+        lines = live_lines(view, self._live.console.height - 1)
         self._live.update(Group(Text(printable("\n".join(lines)), no_wrap=True, overflow="ellipsis")), refresh=True)
 
     def _print_changes(self, view: GroupView) -> None:
@@ -108,10 +146,15 @@ def run_group(service: Service, given: Mapping[str, Any], *, as_json: bool, quie
     return exit_code(view)
 
 
-def watch_group(stored: StoredGroup, as_json: bool) -> int:
-    with Progress().showing() as progress:
+def follow(stored: StoredGroup, *, quiet: bool = False) -> GroupView:
+    """Until no process runs any of it."""
+    with Progress(quiet=quiet).showing() as progress:
         while (view := stored.view()).running or any(goal["running"] for goal in view.records.values()):
             progress.show(view)
             time.sleep(_WATCH_SECONDS)
-    print_outcome(view, as_json)
+    return view
+
+
+def watch_group(stored: StoredGroup, as_json: bool) -> int:
+    print_outcome(view := follow(stored), as_json)
     return exit_code(view)

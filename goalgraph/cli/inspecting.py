@@ -13,7 +13,7 @@ from goalgraph.cli.printing import Progress, as_table, exit_code, print_entry, p
 from goalgraph.night.groups import Groups
 from goalgraph.rules import describe, describe_groups
 from goalgraph.rules.goal import Goal
-from goalgraph.rules.groups import GroupView, proven
+from goalgraph.rules.groups import GroupView, not_yet_begun, proven
 from goalgraph.rules.metric import show_metric
 from goalgraph.rules.text import one_line
 from goalgraph.service import Service
@@ -30,11 +30,17 @@ def status(thread: str | None, as_json: bool, **settings: Any) -> None:
     service = Service(settings)
     if group := groups.group_named(service, thread):
         return print_json(groups.record_of(group.view())) if as_json else groups.print_outcome(group.view(), False)
+    if thread and (record := Groups(service).not_begun(thread)):
+        return print_json(record) if as_json else say(f"Not started: {_in_brief(record)}")
     journal = service.find(thread)
     goal, question, _ = journal.view()
     if as_json:
         return print_json(goal)
     return say(f"Thread: {journal.thread_id}, in {journal.workspace}\n{describe.status(goal, question, shell=True)}")
+
+
+def _in_brief(goal: Goal) -> str:
+    return f"{describe.standing(goal)}. {goal['stop_reason'] or ''}".rstrip()
 
 
 @click.command("list")
@@ -44,12 +50,17 @@ def list_threads(as_json: bool, **settings: Any) -> None:
     """List threads, the most recently used first. With -C, only that folder's."""
     service = Service(settings)
     threads = [it for it in service.threads() if service.given.get("workspace") in (None, it[0].origin)]
-    if as_json:
-        return print_json([view.goal for _, view in threads if view.goal])
-    rows = []
+    rows, not_begun = [], []
     for group, members in Groups(service).gathered(threads):
-        rows += [_group_row(group.view())] if group else []
-        rows += [_row("  " * bool(group) + journal.thread_id, view.goal) for journal, view in members]
+        goals = {journal.thread_id: view.goal for journal, view in members}
+        if group:
+            rows.append(_group_row(view := group.view()))
+            others = [goal for goal in not_yet_begun(view) if goal["thread_id"] not in goals]
+            not_begun += others
+            goals |= {goal["thread_id"]: goal for goal in others}
+        rows += [_row("  " * bool(group) + name, goal) for name, goal in goals.items()]
+    if as_json:
+        return print_json([*(view.goal for _, view in threads if view.goal), *not_begun])
     return say(as_table([("THREAD", *_HEADINGS), *rows]) if rows else "No threads yet. Start one: goalgraph run")
 
 

@@ -14,10 +14,12 @@ from goalgraph.cli.options import all_settings, as_json, import_graph, thread_ar
 from goalgraph.cli.printing import Progress, exit_code, print_json, print_outcome, say
 from goalgraph.cli.text import STANDARD_INPUT, TextCommand, given_text, name_and_text, text_file, typed_options
 from goalgraph.night.groups import Groups
-from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import checked_text, is_open
-from goalgraph.rules.limits import LIMITS
+from goalgraph.rules.errors import Refused, ThreadBusy
+from goalgraph.rules.goal import Goal, checked_text, is_open
+from goalgraph.rules.groups import is_abandoned
+from goalgraph.rules.limits import limits_among
 from goalgraph.service import Service
+from goalgraph.store.groups import StoredGroup
 from goalgraph.store.journal import View
 from goalgraph.store.transcript import new_id
 
@@ -33,12 +35,26 @@ class Foreground:
         self.service = Service(settings)
         self._as_json, self._detach, self._quiet = as_json, detach, quiet
         self._progress = Progress(quiet=quiet)
+        self._limits = limits_among(self.service.given)
 
     def run_group(self, name: str, given: Mapping[str, Any], arguments: Sequence[str], text: str = "") -> int:
         """A batch, or a goal's attempts. `arguments` and `text` are what a detached run would be given."""
         if self._detach:
             return self._start_detached(name, arguments, text)
         return groups.run_group(self.service, given, as_json=self._as_json, quiet=self._quiet)
+
+    def answer_running_group(self, group: StoredGroup, asking: Sequence[str], text: str) -> int:
+        """Whoever runs it takes the answer up once a job is free."""
+        Groups(self.service).set_limits(group, self._limits)
+        Groups(self.service).leave_answer(group, asking, text)
+        say(f"Sent. {group.name} goes on with it once a job is free.", err=True)
+        if self._detach:
+            return self._print_started(group.name)
+        view = groups.follow(group, quiet=self._quiet)
+        if is_abandoned(view):  # its run was just ending
+            return self.run_group(group.name, {"name": group.name, "retry": False}, [])
+        groups.print_outcome(view, self._as_json)
+        return groups.exit_code(view)
 
     def start(self, thread_id: str, given: Mapping[str, Any]) -> int:
         if self._detach:
@@ -57,13 +73,14 @@ class Foreground:
 
     def _send(self, thread_id: str, message: str, question_id: str | None = None) -> int:
         """A limit given to a goal that exists changes its budget first; if that is refused, nothing runs."""
-        limits = " ".join(f"{name}={value}" for name, value in self.service.given.items() if name in LIMITS)
+        limits = " ".join(f"{name}={value}" for name, value in self._limits.items())
         if limits:
             self._run_here(thread_id, {"messages": f"/goal budget {limits}"})
         return self._run(thread_id, {"messages": message, "question_id": question_id})
 
     def _run(self, thread_id: str, given: Mapping[str, Any]) -> int:
         view = self._run_here(thread_id, given)
+        groups.put_rivals_away(self.service, thread_id)
         if self._progress.is_broken:
             if self._as_json:
                 print_json(view.goal)
@@ -85,6 +102,8 @@ class Foreground:
 
     def _start_detached(self, thread_id: str, arguments: Sequence[str], text: str = "") -> int:
         """Stays until the goal runs, so that a refusal is still reported here."""
+        if groups.is_being_run(self.service, thread_id):
+            raise ThreadBusy(f"{thread_id} is being run elsewhere. Use `watch` or `pause` on it.")
         command = str(click.get_current_context().command.name)
         options = [word for option in typed_options() if _is_handed_on(option[0]) for word in option]
         with tempfile.TemporaryFile() as text_input, tempfile.TemporaryFile("w+") as complaints:
@@ -103,6 +122,9 @@ class Foreground:
             if runner.returncode and (complaint := complaints.read().strip()):
                 say(complaint, err=True)
                 return runner.returncode
+        return self._print_started(thread_id)
+
+    def _print_started(self, thread_id: str) -> int:
         group = groups.group_named(self.service, thread_id)
         say(f"Started {'' if group else 'thread '}{thread_id}. Follow it with: goalgraph watch {thread_id}", err=True)
         if not self._as_json:
@@ -113,10 +135,17 @@ class Foreground:
 
     def _is_running(self, thread_id: str) -> bool:
         if group := groups.group_named(self.service, thread_id):
-            return group.is_running() and any(goal["running"] for goal in group.view().records.values())
+            view = group.view()
+            is_batch = view.group["kind"] == "batch"  # it goes on whatever becomes of one goal
+            running = [goal for goal in view.records.values() if goal["running"]]
+            return view.running and any(is_batch or _is_measured(goal) for goal in running)
         goal = journal.view().goal if (journal := self.service.lookup(thread_id)) else None
-        is_measured = goal and not (goal["metric"] and goal["metric"]["baseline"] is None)
-        return bool(goal and goal["running"] and is_measured)
+        return bool(goal and goal["running"] and _is_measured(goal))
+
+
+def _is_measured(goal: Goal) -> bool:
+    """Until then, a goal with a number to improve may still be refused."""
+    return not (goal["metric"] and goal["metric"]["baseline"] is None)
 
 
 def _is_handed_on(option: str) -> bool:
@@ -213,8 +242,11 @@ def answer(words: list[str], file: str | None, question_id: str | None, **flags:
     if group := groups.group_named(runner.service, thread):
         if question_id:
             raise Refused("With --question, name the thread that asks it.")
-        given = {"name": group.name, "answers": dict.fromkeys(Groups(runner.service).asking(group), text)}
-        return runner.run_group(group.name, given, ["--", group.name, STANDARD_INPUT], text)
+        asking = Groups(runner.service).asking(group)
+        if not group.is_running():
+            given = {"name": group.name, "answers": dict.fromkeys(asking, text)}
+            return runner.run_group(group.name, given, ["--", group.name, STANDARD_INPUT], text)
+        return runner.answer_running_group(group, asking, text)
     journal = runner.service.find(thread)
     goal, question, _ = journal.view()
     if not text.strip() or not (question or is_open(goal)):

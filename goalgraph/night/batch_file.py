@@ -14,7 +14,7 @@ from goalgraph.night.tasks import GOAL_KEYS, MOST_AT_ONCE, count_of, new_task
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.groups import Task, in_order
-from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
+from goalgraph.rules.limits import LIMITS, NO_LIMITS, limits_among, with_limits
 from goalgraph.settings import FIELDS, parsed
 from goalgraph.workspace.files import decode
 from goalgraph.workspace.folders import top_of
@@ -45,7 +45,7 @@ def read_batch(path: str, workspace: str, redact: Redactor) -> BatchFile:
         tables = _by_name(document.get("goal"))
         shared = _settings_in(document)
         tasks = {name: _task(table, shared, Path(path).parent, redact) for name, table in tables.items()}
-        limits: dict[str, Any] = {name: document[name] for name in LIMITS if name in document}
+        limits = limits_among(document)
         with_limits(NO_LIMITS, limits)
         jobs = count_of("jobs", document["jobs"], MOST_AT_ONCE) if "jobs" in document else None
         return BatchFile(_hiding_together(_ordered(tasks), path, workspace), limits, jobs)

@@ -6,6 +6,7 @@ member's interrupt would hold up the rest, and so would the end of each superste
 
 import asyncio
 import contextvars
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,7 @@ from goalgraph.night.plan import plan
 from goalgraph.night.run import CURRENT_NIGHT, Night
 from goalgraph.night.schedule import finish, start, wait
 from goalgraph.night.state import Input, Next, Output, State, Update
-from goalgraph.night.tasks import GOAL_KEYS
+from goalgraph.night.tasks import GOAL_KEYS, new_task
 from goalgraph.rules.errors import Refused
 from goalgraph.runtime.control import RunControl
 from goalgraph.runtime.options import GraphOptions
@@ -40,6 +41,7 @@ class NightGraph(SupervisedGraph[Night]):
         options = replace(options, given={**options.given, **settings_from(keywords.get("context"))})
         if given is not None:
             given = _checked(given, str(configurable.get("thread_id") or new_id()[:8]))
+            given = _without_secrets(given, options)
         night = Night(options, configurable.pop(CONTROL, None) or RunControl())
         return self, given, config | {"recursion_limit": NO_RECURSION_LIMIT}, keywords, night
 
@@ -101,3 +103,11 @@ def _checked(given: object, usual_name: str) -> dict[str, Any]:
     if not isinstance(filled.get("name", ""), str) or not filled.get("name", "").isprintable():
         raise Refused(f"A name must be printable text; got {filled['name']!r}.")
     return filled
+
+
+def _without_secrets(given: dict[str, Any], options: GraphOptions) -> dict[str, Any]:
+    """A server's checkpointer stores the input. A secret in a command is refused, as for any goal."""
+    redact = options.redactor(workspace=options.settings().workspace or os.getcwd())
+    if "objective" in given:
+        new_task("", given, redact)
+    return given | redact.within({key: given[key] for key in ("objective", "criteria", "answers") if key in given})

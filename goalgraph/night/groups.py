@@ -14,9 +14,18 @@ from goalgraph.halt import in_background
 from goalgraph.rules import describe_groups
 from goalgraph.rules.commands import Order
 from goalgraph.rules.errors import GoalError, Refused, ThreadBusy
-from goalgraph.rules.goal import is_live, is_open
-from goalgraph.rules.groups import GroupView, is_abandoned, is_waiting, proven, winner_of
-from goalgraph.rules.limits import with_limits
+from goalgraph.rules.goal import Goal, is_live, is_open
+from goalgraph.rules.groups import (
+    GroupView,
+    clear_for,
+    is_abandoned,
+    is_waiting,
+    limits_of,
+    member_named,
+    not_yet_begun,
+    proven,
+)
+from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
 from goalgraph.rules.text import some
 from goalgraph.service import Listener, Service
 from goalgraph.store.groups import StoredGroup
@@ -31,6 +40,10 @@ def batch_name(path: str, workspace: str) -> str:
     """A batch is its file's path and its workspace."""
     stem = re.sub(r"\W+", "-", Path(path).stem).strip("-")[:20] or "batch"
     return f"{stem}-{hashlib.sha256(os.fsencode(f'{path}{os.pathsep}{workspace}')).hexdigest()[:6]}"
+
+
+def _real(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path))
 
 
 class Groups:
@@ -48,8 +61,18 @@ class Groups:
             return next((it for journal in self._service.here()[:1] for it in StoredGroup.around(journal)), None)
         if self._service.lookup(name):
             return None
-        by_file = self.name_of_batch(name) if name.isprintable() and name.strip() else name
-        return StoredGroup.named(self._database, name) or StoredGroup.named(self._database, by_file)
+        names = [name]
+        if name.isprintable() and name.strip():
+            names += [batch_name(_real(name), folder) for folder in self._service.folders_here()]
+        return next(filter(None, (StoredGroup.named(self._database, it) for it in names)), None)
+
+    def not_begun(self, thread_id: str) -> Goal | None:
+        """The record of a member that is to have this thread and has none, such as a queued or a skipped one."""
+        if self._service.lookup(thread_id):
+            return None
+        around = [it for it in StoredGroup.all(self._database) if thread_id.startswith(f"{it.name}-")]
+        records = (goal for stored in around for goal in not_yet_begun(stored.view()))
+        return next((goal for goal in records if goal["thread_id"] == thread_id), None)
 
     def is_a_name(self, word: str) -> bool:
         """Of a thread or a group."""
@@ -67,8 +90,7 @@ class Groups:
         ]
 
     def name_of_batch(self, file: str) -> str:
-        workspace = self._service.settings.workspace or os.path.realpath(os.getcwd())
-        return batch_name(os.path.realpath(os.path.expanduser(file)), workspace)
+        return batch_name(_real(file), self._service.folders_here()[0])
 
     def asking(self, stored: StoredGroup) -> list[str]:
         """The members that an answer to the whole group is for. Raises Refused unless all ask the same."""
@@ -80,6 +102,16 @@ class Groups:
         if len(waiting) > 1 and not is_one_spec:
             raise Refused(f"Name the thread: {some([goal['thread_id'] for goal in waiting.values()])} all wait.")
         return list(waiting)
+
+    def leave_answer(self, stored: StoredGroup, names: Sequence[str], text: str) -> None:
+        """For these members, while another process runs the group. That goes on with them once a job is free."""
+        if not text.strip():
+            raise Refused("The answer is empty.")
+        for member in (member_named(stored.read(), name) for name in names):
+            if attempts := stored.attempts_of(member):
+                self.leave_answer(attempts, self.asking(attempts), text)
+            elif journal := stored.journal_of(member):
+                journal.post(Order("say", self._service.redactor(journal)(text)))
 
     def run(
         self, given: Mapping[str, Any], listener: Listener = lambda _: None, cancelled: Event | None = None
@@ -123,7 +155,7 @@ class Groups:
         """Those that a pause, a clear or a winner has left nothing to do. Returns whether there were any."""
         group = view.group
         if group["winner"]:
-            order = Order("clear", f"Attempt {group['winner']} won.")
+            order = clear_for(group["winner"])
         elif group["stop"] in ("paused", "cleared"):
             order = Order("pause" if group["stop"] == "paused" else "clear")
         else:
@@ -134,6 +166,13 @@ class Groups:
             ordering.result()
         return bool(due)
 
+    def put_losers_away(self, stored: StoredGroup) -> None:
+        """One that was at rest when another won has yet to take its order, and may have jobs."""
+        for journal in stored.journals() if stored.read()["winner"] else ():
+            if journal.inbox() and journal.is_on_its_groups_goal() and not journal.is_running():
+                with suppress(Refused):
+                    self._service.with_threads_own_settings().run(journal.thread_id, {})
+
     def clear_retired(self, stored: StoredGroup) -> None:
         """Their branches stay."""
         for name in stored.read()["retired"]:
@@ -143,28 +182,28 @@ class Groups:
         with suppress(Refused):  # it has ended, or has not begun
             if attempts := StoredGroup.named(self._database, name):
                 self.stop(attempts, order.verb)
-            elif (journal := self._service.lookup(name)) and _is_on_its_groups_goal(journal):
+            elif (journal := self._service.lookup(name)) and journal.is_on_its_groups_goal():
                 self._service.control(journal, order)
 
     def set_limits(self, stored: StoredGroup, changes: Mapping[str, Any]) -> None:
-        with stored.changing():
-            limits = with_limits(stored.limits, changes)
+        limits, named = with_limits(NO_LIMITS, changes), {key.replace("-", "_") for key in changes}
+        with stored.changing() as group:
+            group["own_limits"] |= {name: limits[name] for name in LIMITS if name in named}
             for journal in stored.journals():
-                if _is_on_its_groups_goal(journal):
-                    journal.refuse_unenforceable(limits)
-            stored.limits = limits
+                if journal.is_on_its_groups_goal():
+                    journal.refuse_unenforceable(limits_of(group))
 
     def refuse_if_nothing_began(self, stored: StoredGroup, view: GroupView) -> None:
         """Then the call itself was wrong, as with a missing key, and nothing is kept of it."""
         reasons = [member["refusal"] for member in view.group["members"] if member["refusal"]]
-        has_begun = view.usage["requests"]
-        if reasons and not (has_begun or view.group["batch"] or any(map(_is_on_its_groups_goal, stored.journals()))):
+        has_begun = view.usage["requests"] or any(journal.is_on_its_groups_goal() for journal in stored.journals())
+        if reasons and not (has_begun or view.group["batch"]):
             self._delete_parts(stored)
             raise Refused(reasons[0])
 
     def report(self, stored: StoredGroup) -> str:
         view = stored.view()
-        winner = winner_of(view.group, view.records)
+        winner = view.group["winner"]
         proofs = {}
         for member in view.group["members"]:
             if winner not in (None, member["name"]):
@@ -210,8 +249,3 @@ class Groups:
                     other.delete()
         stored.delete()
         return list(filter(None, notes))
-
-
-def _is_on_its_groups_goal(journal: Journal) -> bool:
-    goal = journal.published()[0]
-    return goal is not None and goal["id"] == journal.key and is_open(goal)

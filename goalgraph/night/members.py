@@ -6,15 +6,16 @@ from typing import Any
 
 from goalgraph.graph.build import compile_graph
 from goalgraph.graph.launch import CONTROL
+from goalgraph.night.groups import Groups
+from goalgraph.night.member_options import options_of, without_limits
 from goalgraph.night.planning import attempts_at
 from goalgraph.night.run import Night
 from goalgraph.rules.errors import GoalError, Refused, ThreadBusy
 from goalgraph.rules.groups import Group, Member, ancestors_of, member_named
-from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
+from goalgraph.rules.limits import NO_LIMITS, limits_among, with_limits
 from goalgraph.rules.worktree import Conflict
 from goalgraph.runtime.control import Event
 from goalgraph.runtime.options import GraphOptions
-from goalgraph.settings import ambient, parsed
 from goalgraph.store.groups import StoredGroup
 
 RESUME = "/goal resume"
@@ -37,10 +38,20 @@ def run_member(night: Night, group: Group, member: Member, message: str | None) 
         with night.stored.changing() as changed:
             member = member_named(changed, member["name"])
             member["refusal"], member["is_skipped"] = str(failure), isinstance(failure, Conflict | WorkGone)
+    if not member["attempts"] and _could_not_begin(night.stored, member):
+        night.stored.give_back_turn(member["key"])
+
+
+def _could_not_begin(stored: StoredGroup, member: Member) -> bool:
+    """Its first turn is reserved before its setup runs and its number is measured."""
+    goal, _, running = stored.look_at(member)
+    if not goal or running or goal["turns_used"]:
+        return False
+    return goal["stop_cause"] == "setup" or (goal["status"] == "cleared" and bool(member["refusal"]))
 
 
 def _run_thread(night: Night, group: Group, member: Member, message: str) -> None:
-    stored, options = night.stored, _options_of(night, group, member)
+    stored, options = night.stored, options_of(night.options, group, member)
     if stored.look_at(member).goal:
         _invoke(night, options, member, {"messages": message})
         return
@@ -73,26 +84,6 @@ def _invoke(night: Night, options: GraphOptions, member: Member, given: Mapping[
         raise Refused(refusals[-1])
 
 
-def _options_of(night: Night, group: Group, member: Member) -> GraphOptions:
-    """The group's limits are not the member's own, and only the group notifies."""
-    remembered, today = group["settings"], ambient()
-    gone = {name: value for name, value in remembered.get("ambient", {}).items() if name not in today}
-    given = parsed(gone | remembered.get("given", {})) | dict(night.options.given) | parsed(member["settings"])
-    given = {name: value for name, value in given.items() if name not in (*LIMITS, "workspace")} | {"notify": ()}
-    models = dict(night.options.models)
-    if "model" in member["settings"]:
-        # Attempts differ in their worker alone: they have one judge and one spec.
-        usual = (parsed(remembered.get("given", {})) | dict(night.options.given)).get("model")
-        usual = usual or (gone | today).get("model") or group["members"][0]["settings"]["model"]
-        own = models.pop("model", None)
-        for name in {"judge_model", "refine_model"} - {*given, *today, *models}:
-            if own:
-                models[name] = own
-            else:
-                given[name] = usual
-    return replace(night.options, given=given, models=models, served=False)
-
-
 def _threads_before(stored: StoredGroup, group: Group, member: Member) -> list[str]:
     threads = list(group["starts_from"])
     for earlier in ancestors_of(group, member):
@@ -105,24 +96,26 @@ def _threads_before(stored: StoredGroup, group: Group, member: Member) -> list[s
 def _run_attempts(night: Night, batch: Group, member: Member, message: str | None) -> None:
     from goalgraph.night.graph import compile_night_graph  # which invokes this module
 
-    name = member["thread_id"]
-    if not night.stored.attempts_of(member):
-        attempts = attempts_at(member, name, batch["workspace"], night.database) | {
-            "batch": batch["name"],
-            "settings": batch["settings"],
-            "python_objects": batch["python_objects"],
-            "starts_from": _threads_before(night.stored, batch, member),
-        }
-        limits = with_limits(NO_LIMITS, {limit: member["input"][limit] for limit in LIMITS})
-        StoredGroup(night.database, name).create(attempts, limits)
-    given = {key: value for key, value in night.options.given.items() if key not in LIMITS}
-    graph = compile_night_graph(replace(night.options, given=given, served=False))
-    asked: dict[str, Any] = {"name": name, "retry": message == RESUME}
+    attempts = night.stored.attempts_of(member) or _new_attempts(night.stored, batch, member)
+    graph = compile_night_graph(without_limits(night.options))
+    asked: dict[str, Any] = {"name": attempts.name, "retry": message == RESUME}
     if message not in (None, RESUME):
-        asked["answers"] = dict.fromkeys(StoredGroup(night.database, name).view().questions, message)
+        asked["answers"] = dict.fromkeys(Groups(night.service).asking(attempts), message)
 
     def hear(event: Event) -> None:
         if event["type"] != "group_update":
             night.emit(event)
 
     graph.invoke(asked, {"configurable": {CONTROL: night.control_for(hear)}})
+
+
+def _new_attempts(stored: StoredGroup, batch: Group, member: Member) -> StoredGroup:
+    attempts = StoredGroup(stored.database, member["thread_id"])
+    group = attempts_at(member, attempts.name, batch["workspace"], stored.database) | {
+        "batch": batch["name"],
+        "settings": batch["settings"],
+        "python_objects": batch["python_objects"],
+        "starts_from": _threads_before(stored, batch, member),
+    }
+    attempts.create(group, with_limits(NO_LIMITS, limits_among(member["input"])))
+    return attempts

@@ -3,22 +3,21 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 from goalgraph.night.batch_file import read_batch
 from goalgraph.night.groups import Groups, batch_name
 from goalgraph.night.members import RESUME
-from goalgraph.night.planning import attempts_at, update_batch
+from goalgraph.night.planning import attempts_at, is_still_at, update_batch
 from goalgraph.night.run import Night
 from goalgraph.night.state import State, Update
 from goalgraph.night.tasks import MOST_AT_ONCE, count_of, new_task
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import Goal, Limits, is_live, is_open
-from goalgraph.rules.groups import Group, GroupView, is_waiting, new_group
-from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
+from goalgraph.rules.goal import Goal, is_live, is_open
+from goalgraph.rules.groups import Group, GroupView, is_waiting, member_named, new_group
+from goalgraph.rules.limits import limits_among
 from goalgraph.runtime.options import checked_workspace
-from goalgraph.settings import resolve
+from goalgraph.settings import ambient, resolve
 from goalgraph.settings.parsers import parse_path
 from goalgraph.store.groups import StoredGroup
 from goalgraph.workspace.environment import Variables, corrected, of_this_process
@@ -40,6 +39,7 @@ def plan(night: Night, state: State) -> Update:
     with night.database.transaction(durable=True):  # a crash must not leave a group without its budget
         if lay_out:
             lay_out()
+            _note_usual_limits(night)
         before = night.stored.view()
         _refuse_to_go_on(night, before, answers)
         _set_going(night, state, retries)
@@ -57,7 +57,7 @@ def _plan_batch(night: Night, path: str) -> Callable[[], None]:
 
     def lay_out() -> None:
         if not StoredGroup.named(night.database, name):
-            night.stored.create(new_group(name, "batch", workspace, time.time()) | {"file": path}, _usual_limits(night))
+            night.stored.create(new_group(name, "batch", workspace, time.time()) | {"file": path})
         update_batch(night.stored, batch)
 
     return lay_out
@@ -69,12 +69,17 @@ def _plan_attempts(night: Night, state: State) -> Callable[[], None]:
     if not task["attempts"]:
         raise Refused("Give the number of `attempts`. One goal alone runs on the graph `goalgraph`.")
     night.hold(name)
-    return lambda: night.stored.create(attempts_at(task, name, workspace, night.database), _usual_limits(night))
+
+    def lay_out() -> None:
+        """The same call again goes on where it stood, as after a crash."""
+        if not (StoredGroup.named(night.database, name) and is_still_at(night.stored.read(), task, workspace)):
+            night.stored.create(attempts_at(task, name, workspace, night.database))
+
+    return lay_out
 
 
 def _set_going(night: Night, state: State, retries: bool) -> None:
-    asked: dict[str, Any] = {**night.options.given, **state}
-    Groups(night.service).set_limits(night.stored, {name: asked[name] for name in LIMITS if name in asked})
+    Groups(night.service).set_limits(night.stored, limits_among({**night.options.given, **state}))
     with night.stored.changing() as group:
         group["stop"] = None
         if "jobs" in state:
@@ -94,9 +99,10 @@ def _workspace(night: Night) -> str:
     return workspace
 
 
-def _usual_limits(night: Night) -> Limits:
-    settings = asdict(night.options.settings())
-    return with_limits(NO_LIMITS, {name: settings[name] for name in LIMITS})
+def _note_usual_limits(night: Night) -> None:
+    """One that is no longer set stays: another shell must not lift it."""
+    with night.stored.changing() as group:
+        group["usual_limits"] |= limits_among({**ambient(), **night.options.defaults})
 
 
 def _remembered(night: Night, group: Group) -> dict[str, Any]:
@@ -128,6 +134,8 @@ def _refuse_to_go_on(night: Night, view: GroupView, answers: object) -> None:
     for member in answers:
         if member not in view.records or not is_waiting(view.records[member]):
             raise Refused(f"No goal {member!r} of {name} waits for an answer.")
+        if attempts := night.stored.attempts_of(member_named(view.group, member)):
+            Groups(night.service).asking(attempts)
 
 
 def _goes_on(goal: Goal, group: Group, retries: bool) -> bool:

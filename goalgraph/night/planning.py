@@ -8,9 +8,8 @@ from typing import Any
 
 from goalgraph.night.batch_file import BatchFile
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import Limits
 from goalgraph.rules.groups import Group, Member, Task, new_group
-from goalgraph.rules.limits import LIMITS, with_limits
+from goalgraph.rules.limits import LIMITS
 from goalgraph.store.database import Database
 from goalgraph.store.groups import StoredGroup
 from goalgraph.store.journal import Journal
@@ -18,20 +17,34 @@ from goalgraph.store.journal import Journal
 
 def attempts_at(task: Task, name: str, workspace: str, database: Database) -> Group:
     """Raises Refused if one of its names is in use."""
-    members = []
-    for number, model in enumerate(task["attempts"], 1):
-        attempt = task | {
+    members = [_member(attempt, f"{name}-{attempt['name']}") for attempt in _each_attempt(task)]
+    for wanted in (name, *(member["thread_id"] for member in members)):
+        if _is_taken(database, wanted):
+            raise Refused(f"{wanted} exists. Go on with it by `goalgraph resume`, delete it, or choose another name.")
+    return new_group(name, "attempts", workspace, time.time()) | {"members": members, "jobs": len(members)}
+
+
+def is_still_at(group: Group, task: Task, workspace: str) -> bool:
+    """Whether these are attempts at that very task, and none has won yet."""
+    if group["kind"] != "attempts" or group["batch"] or group["winner"] or group["workspace"] != workspace:
+        return False
+    asked, begun = ([(it["input"], it["settings"]) for it in lot] for lot in (_each_attempt(task), group["members"]))
+    return asked == begun
+
+
+def _each_attempt(task: Task) -> list[Task]:
+    """The limits are the group's."""
+    return [
+        task
+        | {
             "name": str(number),
             "input": task["input"] | dict.fromkeys(LIMITS, 0),
             "settings": task["settings"] | ({"model": model} if model else {}),
             "attempts": [],
             "after": [],
         }
-        members.append(_member(attempt, f"{name}-{number}"))
-    for wanted in (name, *(member["thread_id"] for member in members)):
-        if _is_taken(database, wanted):
-            raise Refused(f"{wanted} exists. Go on with it by `goalgraph resume`, delete it, or choose another name.")
-    return new_group(name, "attempts", workspace, time.time()) | {"members": members, "jobs": len(members)}
+        for number, model in enumerate(task["attempts"], 1)
+    ]
 
 
 def update_batch(stored: StoredGroup, batch: BatchFile) -> None:
@@ -56,20 +69,24 @@ def update_batch(stored: StoredGroup, batch: BatchFile) -> None:
                 taken.update(_names_of(task, members[-1]["thread_id"]))
         group["retired"] += [member["thread_id"] for name, member in earlier.items() if name not in kept]
         group["members"] = members
-        stored.limits = _with_file_limits(stored.limits, group["file_limits"], batch.limits)
+        group["own_limits"] = _outlasting(group["own_limits"], group["file_limits"], batch.limits)
         group["file_limits"] = batch.limits
         group["jobs"] = batch.jobs or group["jobs"]
 
 
 def _is_spent(stored: StoredGroup, member: Member) -> bool:
-    """A goal that is refused once its worktree is ready has ended, so only a new one can try again."""
-    goal = stored.look_at(member).goal if member["refusal"] else None
-    return goal is not None and goal["status"] == "cleared"
+    """Only a new thread can try again if the goal was refused once its worktree was ready, or was deleted unproven."""
+    goal = stored.look_at(member).goal
+    if not goal or goal["status"] != "cleared":
+        return False
+    attempts = stored.attempts_of(member)
+    was_refused = any(it["refusal"] for it in (attempts.read()["members"] if attempts else [member]))
+    return was_refused or not Journal.select(stored.database, "thread_id = ?", goal["thread_id"])
 
 
-def _with_file_limits(limits: Limits, before: Mapping[str, Any], now: Mapping[str, Any]) -> Limits:
-    """A limit that a flag or `budget` has set stays until the file says something new about it."""
-    return with_limits(limits, {name: now.get(name) for name in LIMITS if now.get(name) != before.get(name)})
+def _outlasting(own: Mapping[str, Any], before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """A limit that a flag or `budget` has set stays until the file gives it a new value."""
+    return {name: value for name, value in own.items() if name not in now or now[name] == before.get(name)}
 
 
 def _member(task: Task, thread_id: str) -> Member:

@@ -37,6 +37,7 @@ class Night:
         """For the stopped members that are to go on: an answer, or the command to resume."""
         self.started: set[str] = set()
         """The members that are not started again, unless a person answers them meanwhile."""
+        self.notices: list[Future[bool]] = []
         self.has_worked = False
         self.write_event: Callable[[Event], None] = lambda _: None
         self._lease: Lease | None = None

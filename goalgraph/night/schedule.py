@@ -4,12 +4,13 @@ import time
 from concurrent import futures
 from functools import partial
 
+from goalgraph.halt import in_background
 from goalgraph.night.groups import Groups
 from goalgraph.night.members import run_member
 from goalgraph.night.run import Night
 from goalgraph.night.state import Next, State, Update
 from goalgraph.rules import describe_groups
-from goalgraph.rules.groups import GroupView, Member, has_metric, is_due, is_waiting, member_named, proven, winner_of
+from goalgraph.rules.groups import GroupView, Member, is_due, is_ready_to_choose, is_waiting, member_named
 from goalgraph.runtime.notify import notify, send
 
 _POLL_SECONDS = 0.25
@@ -50,12 +51,9 @@ def _take_stock(night: Night) -> GroupView:
     """Look at every member, and do what follows for the others."""
     night.confirm()
     view = night.stored.view()
-    winner = winner_of(view.group, view.records)
-    is_cancelled = night.control.cancelled.is_set() and not view.group["stop"]
-    if is_cancelled or winner != view.group["winner"]:
+    if night.control.cancelled.is_set() and not view.group["stop"]:
         with night.stored.changing() as group:
-            group["winner"] = winner
-            group["stop"] = group["stop"] or ("cancelled" if is_cancelled else None)
+            group["stop"] = group["stop"] or "cancelled"
         view = night.stored.view()
     if Groups(night.service).stop_members(night.stored, view):
         view = night.stored.view()
@@ -64,16 +62,16 @@ def _take_stock(night: Night) -> GroupView:
 
 
 def _tell_of_questions(night: Night, view: GroupView, finished: list[str]) -> None:
-    """A goal's attempts tell of their own."""
+    """In the background, so that a slow service holds up no goal. A goal's attempts tell of their own."""
     for name in finished:
         is_asking = is_waiting(view.records[name]) and not member_named(view.group, name)["attempts"]
         if is_asking and (urls := night.options.settings().notify):
-            notify(urls, view.records[name], view.questions.get(name))
+            night.notices.append(in_background(partial(notify, urls, view.records[name], view.questions.get(name))))
 
 
 def _to_start(night: Night, view: GroupView) -> list[Member]:
     group, records = view.group, view.records
-    if group["stop"] or winner_of(group, records) or night.control.cancelled.is_set():
+    if group["stop"] or group["winner"] or night.control.cancelled.is_set():
         return []
     busy = {*night.running, *(name for name, goal in records.items() if goal["running"])}
 
@@ -97,11 +95,12 @@ def _next(night: Night, view: GroupView) -> Next | None:
         return "at rest"
     if any(goal["running"] for goal in view.records.values()):
         return None
-    is_open_race = group["kind"] == "attempts" and has_metric(group) and proven(view.records)
-    return "proven attempts to compare" if is_open_race else "at rest"
+    return "proven attempts to compare" if is_ready_to_choose(view) else "at rest"
 
 
 def finish(night: Night, state: State) -> Update:
+    futures.wait(night.notices)
+    Groups(night.service).put_losers_away(night.stored)
     view = night.stored.view()
     Groups(night.service).refuse_if_nothing_began(night.stored, view)
     view = view._replace(running=False)

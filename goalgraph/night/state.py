@@ -45,7 +45,7 @@ class Output(TypedDict, total=False):
     status: Status
     goals: dict[str, Goal]
     usage: Usage
-    goal: Goal
+    goal: Annotated[Goal, EphemeralValue]
     """Of attempts: the winner's record, with the spend of all."""
 
 

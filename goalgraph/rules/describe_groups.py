@@ -9,7 +9,7 @@ from typing import Any
 
 from goalgraph.rules import describe
 from goalgraph.rules.goal import Goal, tally
-from goalgraph.rules.groups import GroupView, Member, as_one_goal, is_waiting, proven, status_of, winner_of
+from goalgraph.rules.groups import GroupView, Member, as_one_goal, is_waiting, proven, status_of
 from goalgraph.rules.limits import show_limits
 from goalgraph.rules.metric import show_metric, show_number
 from goalgraph.rules.report import inline
@@ -40,12 +40,17 @@ def title(view: GroupView) -> str:
 def headline(view: GroupView) -> str:
     group, total = view.group, len(view.records)
     if group["kind"] == "batch":
-        others = Counter(goal["status"] for goal in view.records.values() if goal["status"] != "achieved")
-        rest = "".join(f", {number} {status.replace('_user', '')}" for status, number in others.items())
+        others = Counter(_in_a_word(goal) for goal in view.records.values() if goal["status"] != "achieved")
+        rest = "".join(f", {number} {word}" for word, number in others.items())
         return f"Batch {group['name']}: {len(proven(view.records))} of {count(total, 'goal')} achieved{rest}."
-    if winner := winner_of(group, view.records):
+    if winner := group["winner"]:
         return f"Goal achieved: attempt {winner} of {total} won."
     return f"Goal {standing(view)}: none of {count(total, 'attempt')} has won."
+
+
+def _in_a_word(goal: Goal) -> str:
+    """A goal that has stalled, or whose setup failed, is still `active`."""
+    return "stopped" if goal["status"] == "active" and goal["stop_cause"] else goal["status"].removesuffix("_user")
 
 
 def table(view: GroupView) -> list[list[str]]:
@@ -66,7 +71,7 @@ def _row(view: GroupView, member: Member) -> list[str]:
     return [
         name,
         member["settings"].get("model", ""),
-        "won" if name == winner_of(view.group, view.records) else describe.standing(goal),
+        "won" if name == view.group["winner"] else describe.standing(goal),
         f"{done + waived}/{total}" if has_begun else "",
         value if again is None else f"{value}, alone {show_number(again)}",
         str(goal["turns_used"]) if has_begun else "",

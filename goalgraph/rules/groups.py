@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
+from goalgraph.rules.commands import Order
 from goalgraph.rules.goal import Goal, Limits, Status, Usage, is_live, new_goal, stopped, tally
 from goalgraph.rules.limits import LIMITS, NO_LIMITS, capped, with_limits
 from goalgraph.rules.questions import Question
@@ -58,14 +59,19 @@ class Group(TypedDict):
     python_objects: bool
     stop: Literal["paused", "cancelled", "cleared"] | None
 
+    usual_limits: dict[str, Any]
+    """From the environment and the config file."""
     file: str | None
     file_limits: dict[str, Any]
     """As the file last stated them."""
+    own_limits: dict[str, Any]
+    """From flags and `budget`."""
 
     batch: str | None
     """The batch whose goal these attempts are at."""
     starts_from: list[str]
     winner: str | None
+    """The attempt that was proven first or, with a number to improve, was chosen."""
     values: dict[str, float | None]
     """Each proven attempt's number, measured again alone."""
 
@@ -97,13 +103,20 @@ def new_group(name: str, kind: Literal["attempts", "batch"], workspace: str, now
         environment={},
         python_objects=False,
         stop=None,
+        usual_limits={},
         file=None,
         file_limits={},
+        own_limits={},
         batch=None,
         starts_from=[],
         winner=None,
         values={},
     )
+
+
+def limits_of(group: Group) -> Limits:
+    """Where one source says nothing of a limit, the next one's holds."""
+    return with_limits(NO_LIMITS, group["usual_limits"] | group["file_limits"] | group["own_limits"])
 
 
 def member_named(group: Group, name: str) -> Member:
@@ -203,15 +216,22 @@ def proven(records: Records) -> list[str]:
     return [name for name, goal in records.items() if goal["status"] == "achieved"]
 
 
+def not_yet_begun(view: GroupView) -> list[Goal]:
+    """The records that no thread holds, such as those of queued and skipped goals."""
+    return [goal for goal in view.records.values() if not goal["branch"]]
+
+
 def has_metric(group: Group) -> bool:
     return any(group["members"][0]["input"].get(key) for key in ("minimize", "maximize"))
 
 
 def winner_of(group: Group, records: Records) -> str | None:
-    """Without a number to improve, a proven attempt has won even before a run has noted that."""
-    if group["kind"] != "attempts" or group["winner"] or has_metric(group):
-        return group["winner"]
-    return next(iter(proven(records)), None)
+    return group["winner"]
+
+
+def clear_for(winner: str) -> Order:
+    """What the other attempts are told."""
+    return Order("clear", f"Attempt {winner} won.")
 
 
 def is_abandoned(view: GroupView) -> bool:
@@ -219,15 +239,18 @@ def is_abandoned(view: GroupView) -> bool:
     group, records = view.group, view.records
     if view.running or group["stop"] or group["winner"]:
         return False
-    is_at_rest = not any(goal["running"] for goal in records.values())
-    if group["kind"] == "attempts" and proven(records) and (is_at_rest or not has_metric(group)):
-        return True
-    return any(is_due(member, records) for member in group["members"])
+    return is_ready_to_choose(view) or any(is_due(member, records) for member in group["members"])
+
+
+def is_ready_to_choose(view: GroupView) -> bool:
+    """Whether attempts at a number have come to rest, and some are proven."""
+    is_open_race = view.group["kind"] == "attempts" and has_metric(view.group) and not view.group["winner"]
+    return is_open_race and bool(proven(view.records)) and not any(goal["running"] for goal in view.records.values())
 
 
 def as_one_goal(view: GroupView) -> Goal:
     """The attempts' record: the winner's, or else that of the one which matters most now, with the spend of all."""
-    winner = winner_of(view.group, view.records)
+    winner = view.group["winner"]
     goal = view.records[winner] if winner else max(view.records.values(), key=_weight)
     if not winner and goal["status"] == "achieved":  # its number may yet be beaten
         status: Status = "cleared" if view.group["stop"] == "cleared" else "active"
@@ -244,7 +267,7 @@ def _weight(goal: Goal) -> tuple[bool, bool, bool, bool, bool, int]:
 def status_of(view: GroupView) -> Status:
     """The whole group's: what needs the user most comes first."""
     goals = view.records.values()
-    if view.group["kind"] == "attempts" and winner_of(view.group, view.records):
+    if view.group["winner"]:
         return "achieved"
     if view.group["kind"] == "batch" and all(goal["status"] == "achieved" for goal in goals):
         return "achieved"

@@ -65,6 +65,14 @@ def with_limits(limits: Limits, changes: Mapping[str, Any]) -> Limits:
     return cast(Limits, result)
 
 
+def limits_among(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: settings[name] for name in LIMITS if name in settings}
+
+
+def all_but_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in LIMITS}
+
+
 def show_limit(name: Limit, value: float) -> str:
     amount = show_dollars(value) if name == "max_cost" else show_seconds(value) if name == "max_time" else f"{value:,}"
     return f"{name}={amount}"

@@ -56,7 +56,7 @@ class Threads:
             return self.lookup(thread_id) or self._winner_of(thread_id)
         journals = self.here()
         if not journals:
-            folder = self.settings.workspace or os.path.realpath(os.getcwd())
+            folder = self.folders_here()[0]
             raise Refused(f"No thread works in {folder}. Name one from `goalgraph list`, or start one: goalgraph run")
         if groups := StoredGroup.around(journals[0]):
             return self._winner_of(groups[0].name)
@@ -66,13 +66,17 @@ class Threads:
 
     def here(self) -> list[Journal]:
         """The threads of the nearest workspace that holds this folder, the latest first."""
-        folder = self.settings.workspace or os.path.realpath(os.getcwd())
-        folders = [folder] if self.settings.workspace else _up_to_its_repository(Path(folder))
+        folders = self.folders_here()
         around = (Journal.select(self.database, "workspace = ?", it) for it in folders)
         journals = next(filter(None, around), [])
         if not journals and self.settings.workspace:
-            return Journal.renamed_to(self.database, folder, identity_of(folder))
+            return Journal.renamed_to(self.database, folders[0], identity_of(folders[0]))
         return journals
+
+    def folders_here(self) -> list[str]:
+        """The workspace that was named, or else this folder and those above it in its repository."""
+        named = self.settings.workspace
+        return [named] if named else list(_up_to_its_repository(Path(os.path.realpath(os.getcwd()))))
 
     def _winner_of(self, name: str) -> Journal:
         if not (group := StoredGroup.named(self.database, name)):

@@ -17,8 +17,6 @@ from goalgraph.store.database import Database, to_json
 from goalgraph.store.journal import Journal, View
 from goalgraph.store.ledger import Ledger, add_spend, total_usage
 
-_NEW_GROUP = new_group("", "batch", "", 0)
-
 
 class StoredGroup:
     """One group, by its name."""
@@ -59,12 +57,14 @@ class StoredGroup:
         )
         return {name: stamp for name, *stamp in rows}
 
-    def create(self, group: Group, limits: Limits) -> None:
+    def create(self, group: Group, limits: Limits | None = None) -> None:
+        """`limits` count as its own."""
+        group = group | {"own_limits": dict(limits or {})}
         sql = "INSERT INTO journal_groups VALUES (?, ?, ?, NULL, ?)"
-        self.database.execute(sql, self.name, to_json(group), to_json(limits), time.time())
+        self.database.execute(sql, self.name, to_json(group), to_json(groups.limits_of(group)), time.time())
 
     def read(self) -> Group:
-        return cast(Group, {**_NEW_GROUP, **self._column("record")})
+        return cast(Group, {**new_group("", "batch", "", 0), **self._column("record")})
 
     @contextmanager
     def changing(self) -> Iterator[Group]:
@@ -73,14 +73,11 @@ class StoredGroup:
             self.database.execute("UPDATE journal_groups SET updated_at = ? WHERE name = ?", time.time(), self.name)
             yield (group := self.read())
             self._set_column("record", group)
+            self._set_column("limits", groups.limits_of(group))  # each request reads them
 
     @property
     def limits(self) -> Limits:
         return cast(Limits, self._column("limits"))
-
-    @limits.setter
-    def limits(self, limits: Limits) -> None:
-        self._set_column("limits", limits)
 
     @property
     def spec(self) -> Any:
@@ -104,6 +101,10 @@ class StoredGroup:
         """From now on the goal with this id spends from the group's budget."""
         self.database.execute("INSERT INTO journal_members VALUES (?, ?, 0) ON CONFLICT DO NOTHING", self.name, key)
 
+    def give_back_turn(self, key: str) -> None:
+        """Of a member whose worker never began."""
+        self.database.execute("UPDATE journal_members SET turns = 0 WHERE key = ?", key)
+
     def is_running(self) -> bool:
         return self.database.is_leased(self.lease_name)
 
@@ -123,9 +124,8 @@ class StoredGroup:
         return attempts.winner() if attempts else self.journal_of(member)
 
     def winner(self) -> Journal | None:
-        view = self.view()
-        name = groups.winner_of(view.group, view.records)
-        return self.journal_of(groups.member_named(view.group, name)) if name else None
+        group = self.read()
+        return self.journal_of(groups.member_named(group, group["winner"])) if group["winner"] else None
 
     def look_at(self, member: Member) -> View:
         """Without a goal if the member has not begun."""

@@ -9,6 +9,7 @@ from goalgraph.rules import commands
 from goalgraph.rules.commands import Order, with_orders
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal, Limits, is_live, is_open, stopped
+from goalgraph.rules.groups import clear_for
 from goalgraph.rules.questions import Question, refuse_unless_waiting, with_an_id
 from goalgraph.rules.text import storable
 from goalgraph.rules.upgrade import upgrade_goal
@@ -19,6 +20,7 @@ from goalgraph.store.failure_note import FailureNote
 from goalgraph.store.ledger import Ledger
 from goalgraph.store.live import LiveFile
 from goalgraph.store.pictures import Pictures
+from goalgraph.store.race import Win, claim_win
 from goalgraph.store.transcript import Transcript, new_id
 
 _TABLES = ("threads", "goals", "inbox", "entries", "intents", "clocks", "ledger")
@@ -184,17 +186,31 @@ class Journal:
         self.database.execute(sql, self.key, goal["id"], to_json(goal))
 
     def conclude(self, goal: Goal, taken: Sequence[str]) -> bool:
-        """Publish a success, unless a command or a message got in first."""
+        """Publish a success, unless a command, a message or another attempt got in first."""
         with self.database.transaction():
             self._lock_row()
             if any(item.id not in taken for item in self.inbox()):
                 return False
+            if goal["id"] == self.key and (win := claim_win(self.database, self.key)):
+                self._clear_losers(win)
+                if self.key in win.losers:
+                    return False
             self.publish(goal, None)
             return True
 
+    def _clear_losers(self, win: Win) -> None:
+        for key in win.losers:
+            for loser in self.select(self.database, "key = ?", key):
+                if loser.is_on_its_groups_goal() and is_open(loser.view().goal):
+                    loser._add_to_inbox(clear_for(win.winner))
+
+    def is_on_its_groups_goal(self) -> bool:
+        """Whether that is open here. A member's goal has its thread's key as its id."""
+        goal = self.published()[0]
+        return goal is not None and goal["id"] == self.key and is_open(goal)
+
     def post(self, order: Order, question_id: str | None = None) -> str:
         """Leave an order for the thread's runner, present or future. Raises Refused if it could not be applied."""
-        item_id = new_id()
         with self.database.transaction(durable=True):
             self._lock_row()
             self.refuse_unless_waiting(question_id)
@@ -204,8 +220,11 @@ class Journal:
                 goal = commands.apply(order, self.view().goal)
                 if order.verb == "budget":
                     self.refuse_unenforceable(goal)
-            sql = "INSERT INTO journal_inbox VALUES (?, ?, ?, ?)"
-            self.database.execute(sql, item_id, self.key, to_json(order), time.time())
+            return self._add_to_inbox(order)
+
+    def _add_to_inbox(self, order: Order) -> str:
+        sql, item_id = "INSERT INTO journal_inbox VALUES (?, ?, ?, ?)", new_id()
+        self.database.execute(sql, item_id, self.key, to_json(order), time.time())
         return item_id
 
     def refuse_unless_waiting(self, question_id: str | None) -> None:
