@@ -12,7 +12,7 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.pipes import with_strict_pipes
 from goalgraph.rules.summaries import read_summary
-from goalgraph.rules.text import one_line
+from goalgraph.rules.text import end_of, one_line
 from goalgraph.runtime.effects import recorded_effect
 from goalgraph.runtime.run import Run
 from goalgraph.runtime.step import Step
@@ -63,10 +63,16 @@ def checks_at_work(step: Step, goal: Goal, *, is_first_run: bool = False) -> Ite
 def run_check(run: Run, goal: Goal, check: Check, seconds: float, halt: Halt) -> CheckResult:
     run.emit("check", command=check.name)
     result = _result_of(run, goal, check, seconds, halt)
-    ending = f"exited {result.code}\n{result.output[-OUTPUT_CHARS:]}".strip() if result.code else "passed"
-    text = f"{one_line(run.redact(check.name), 300)}: {ending}"
+    text = f"{one_line(run.redact(check.name), 300)}: {_ending(result)}"
     run.journal.transcript.append(Entry(id=new_id(), kind="check_result", text=text, failed=result.code != 0))
     return result
+
+
+def _ending(result: CheckResult) -> str:
+    if result.code == 0:
+        return "passed"
+    how = "timed out" if result.code is None else f"exited {result.code}"
+    return f"{how}\n{end_of(result.output, OUTPUT_CHARS)}".strip()
 
 
 def _result_of(run: Run, goal: Goal, check: Check, seconds: float, halt: Halt) -> CheckResult:

@@ -49,6 +49,12 @@ class Redactor:
     def __call__(self, text: str) -> str:
         return storable(self._without_secrets(text))
 
+    @property
+    def long_values(self) -> list[str]:
+        """The known secrets that are looked for wherever they stand."""
+        with self._lock:
+            return list(self._is_public)
+
     def known_values(self, text: str) -> str:
         """Only the secrets that are known by value. For a model's own words, where a made-up token is no secret."""
         with self._lock:

@@ -13,7 +13,7 @@ _PROSE = re.compile(r"[*_`(\"']*[A-Za-z]?[a-z']{0,15}[*`)\"'.,:;!?]*|\d{1,4}\W*"
 def redacted_so_far(text: str, redact: Redactor) -> str:
     """Without its secrets, and without an end that more text could turn into one."""
     text = redact(text)
-    held = max((_overlap(text, value) for value in redact._is_public), default=0)
+    held = max((_overlap(text, value) for value in redact.long_values), default=0)
     word = _WORD_BACKWARDS.match(text[-_LONGEST_WORD:][::-1])
     if word and not _PROSE.fullmatch(word[0][::-1]):
         held = max(held, len(word[0]))

@@ -225,10 +225,6 @@ def has_metric(group: Group) -> bool:
     return any(group["members"][0]["input"].get(key) for key in ("minimize", "maximize"))
 
 
-def winner_of(group: Group, records: Records) -> str | None:
-    return group["winner"]
-
-
 def clear_for(winner: str) -> Order:
     """What the other attempts are told."""
     return Order("clear", f"Attempt {winner} won.")

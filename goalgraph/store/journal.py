@@ -127,6 +127,11 @@ class Journal:
 
         return [(journal, view_of(journal)) for journal in cls.select(database)]
 
+    @staticmethod
+    def stamps(database: Database) -> dict[str, float]:
+        """When each thread last changed, by its key, the latest first."""
+        return dict(database.execute("SELECT key, updated_at FROM journal_threads ORDER BY updated_at DESC"))
+
     def reloaded(self) -> "Journal":
         """With the details that are stored now."""
         for journal in self.select(self.database, "key = ?", self.key):

@@ -77,7 +77,7 @@ class Listing:
         return any(row.may_move and not row.shown["running"] for row in self._threads.by_key.values())
 
     def _read(self) -> None:
-        stamps = dict(self._database.execute("SELECT key, updated_at FROM journal_threads ORDER BY updated_at DESC"))
+        stamps = Journal.stamps(self._database)
         changes = [self._threads.update(stamps), self._groups.update(StoredGroup.stamps(self._database))]
         if not any(changes):
             return

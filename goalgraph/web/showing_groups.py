@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from goalgraph.rules import describe_groups
-from goalgraph.rules.groups import GroupView, Member, has_failed, is_waiting, proven, status_of, winner_of
+from goalgraph.rules.groups import GroupView, Member, has_failed, is_waiting, proven, status_of
 from goalgraph.rules.questions import heading_of
 from goalgraph.rules.text import one_line
 from goalgraph.store.groups import StoredGroup
@@ -52,7 +52,7 @@ def _has_stopped_goals(view: GroupView) -> bool:
 
 def _show_member(stored: StoredGroup, view: GroupView, member: Member, cells: dict[str, str]) -> Json:
     name = member["name"]
-    goal, has_won = view.records[name], name == winner_of(view.group, view.records)
+    goal, has_won = view.records[name], name == view.group["winner"]
     return {
         "name": name,
         "text": one_line(goal["text"][:500], 200),
