@@ -36,7 +36,7 @@ def proven(name, command, checks=(), starts_from=()):
     """A thread whose goal this command has achieved, without running the graph."""
     journal = new_worktree(name, starts_from)
     subprocess.run(command, shell=True, cwd=journal.workspace, check=True)
-    journal.details["worktree"]["proof"] = Proof(goal_id=name, commit=commit_files(journal, name), left_out=[])
+    journal.details["worktree"]["proof"] = Proof(goal_id=name, commit=commit_files(journal, name))
     journal.save()
     goal = new_goal(name, id=name, thread_id=name, now=0, limits=NO_LIMITS, checks=checks)
     journal.publish(goal | {"status": "achieved"}, None)
@@ -49,7 +49,7 @@ def edit(file, old, new):
 
 def test_a_goal_is_applied_checked_again_and_taken_back(cli, server, repository):
     put(repository, {"notes": "mine", "prod.tfvars": "old"})
-    server.script(worker=[bash("sed -i.log s/1/one/ app.txt; echo new > prod.tfvars"), say()])
+    server.script(worker=[bash("sed -i.log s/1/one/ app.txt; rm *.log; echo new > prod.tfvars"), say()])
     checks = ["--check", "grep -q one app.txt", "--hidden-check", "! grep broken notes"]
     cli("run", "Spell out 1", *checks, "--thread", "t", "--worktree")
     edit(repository / "app.txt", "9", "nine")
@@ -97,10 +97,26 @@ def test_every_kind_of_change_is_applied_and_undone_exactly(repository, settings
     assert "and the branch goalgraph/t" in remove(journal)
 
 
+def test_files_that_look_secret_or_are_ignored_are_applied_and_undone_once_committed(repository, settings):
+    before = state_of(repository)
+    first = proven("first", "echo k > test.key; echo x > forced.log; git add -f forced.log; git commit -qm Forced")
+    second = proven("second", "touch more", ["test -e test.key -a -e forced.log"], starts_from=["first"])
+
+    assert apply([first], settings).added == ["forced.log", "test.key"]
+    assert apply([second], settings).is_done
+    assert undo([first, second], settings).is_done and state_of(repository) == before
+
+
+def test_work_that_needs_an_ignored_file_fails_its_check_and_the_file_is_named(repository, settings):
+    result = apply([proven("t", "touch done needed.log", ["test -e needed.log"])], settings)
+
+    assert result.failed and "also changed needed.log" in result.in_words() and not (repository / "done").exists()
+
+
 def test_a_conflict_changes_nothing_and_names_the_files(repository, settings):
     first = proven("first", "echo x > new")
     second = proven("second", "echo two > app.txt; : > .gitignore; echo theirs > my.log")
-    put(repository, {"app.txt": "mine", "my.log": "mine"})
+    put(repository, {"app.txt": "mine", "my.log": "my own"})
     before = state_of(repository)
 
     assert apply([first, second], settings, force=True).conflicts == ["app.txt"]

@@ -17,6 +17,7 @@ from goalgraph.runtime.attach import attach
 from goalgraph.runtime.options import GraphOptions
 from goalgraph.service import Service
 from goalgraph.worktrees.committing import commit_files
+from goalgraph.worktrees.left_out import left_out_of
 from goalgraph.worktrees.removing import remove_worktree
 from tests.conftest import eventually, git, make_repository, put
 from tests.scripted import bash, say, write
@@ -94,7 +95,7 @@ def test_each_turn_is_a_commit_and_the_users_side_is_untouched(thread, server, r
             bash(f"cat '{repository}/deploy/.env'; touch '{repository}/new'"),
             say("First."),
             write("done"),
-            say("Second."),
+            say("\n## **Second.**\nAnd more."),
         ]
     )
     check = "touch report.txt; test -e done -a -e prepared -a -e keys.log -a -e .env && touch passed.txt"
@@ -102,14 +103,7 @@ def test_each_turn_is_a_commit_and_the_users_side_is_untouched(thread, server, r
 
     assert (goal["status"], goal["branch"], goal["flagged"]) == ("achieved", "goalgraph/t", [])
     assert state_of(repository) == before
-    labels = [
-        "First",
-        "goalgraph: your uncommitted files",
-        "Mine",
-        "Again",
-        "Turn 1: Do the work",
-        "Turn 2: Do the work",
-    ]
+    labels = ["First", "goalgraph: your uncommitted files", "Mine", "Again", "Turn 1: First.", "Turn 2: Second."]
     assert subjects(repository) == labels
     assert committed(repository) == {".gitignore", "app.py", "notes.txt", "done"}
     assert Path(goal["worktree"], "prepared").read_text() == "once\n"
@@ -323,17 +317,95 @@ def test_a_goal_starts_from_the_proven_work_of_others(server, repository):
         graph = compile_graph(replace(GraphOptions.of({"worktree": True}), starts_from=starts_from))
         return graph.invoke({"objective": name, "checks": ["true"]}, {"configurable": {"thread_id": name}})["goal"]
 
-    achieve("a", "echo a > app.py")
+    achieve("a", "echo a | tee app.py needed.log")
     achieve("b", "echo b > app.py")
     put(repository, {"later": ""})
-    achieve("c", "cp app.py twin.py", "a")
+    achieve("c", "cp needed.log twin.py", "a")
 
-    assert subjects(repository, "goalgraph/c")[2:] == ["goalgraph: the work of thread a", "Turn 1: c"]
+    assert subjects(repository, "goalgraph/c")[2:] == ["goalgraph: the work of thread a", "Turn 1: Done."]
     with pytest.raises(Conflict, match=r"thread b conflicts .* in app\.py"):
         new_worktree("d", ["a", "b"])
     assert not Service({}).lookup("d") and "goalgraph/d" not in git(repository, "branch")
     put(repository, {"app.py": "a\n"})
     assert Path(new_worktree("d", ["a", "c"]).workspace, "twin.py").read_text() == "a\n"
+
+
+def test_a_file_is_kept_out_of_commits_by_what_it_holds_and_not_by_its_name(repository):
+    put(repository, {".env.test": "TOKEN=only-for-the-tests\n", "ci.env": "A=1\n", "old.key": "PASSWORD=a-tracked-one"})
+    make_repository(repository)
+    put(repository, {".env": f"PASSWORD={PASSWORD}\nDB_PASSWORD=hunter2\n", "master.key": "0f3c"})
+    journal = new_worktree()
+    work = """
+        echo B=2 >> .env.test; echo '{"token": "made-up-by-the-worker"}' > secrets.json; echo k > test.key
+        touch credentials.py; mv old.key new.key
+    """
+    leaks = """
+        cp .env notes.txt; cat .env >> ci.env; grep DB_ .env > db.env; cp master.key spare.key
+        echo API_KEY=fetched-from-a-vault > .env.local; git add notes.txt; git commit -qm Mine
+    """
+    subprocess.run(work + leaks, shell=True, cwd=journal.workspace, check=True)
+
+    commit_files(journal, "A turn")
+
+    changed = git(repository, "diff", "--name-only", "--no-renames", "HEAD", "goalgraph/t").split()
+    assert changed == [".env.test", "credentials.py", "new.key", "old.key", "secrets.json", "test.key"]
+    assert not git(repository, "log", f"-S{PASSWORD}", "goalgraph/t")
+    assert left_out_of(journal).work == [".env.local", "ci.env", "db.env", "notes.txt", "spare.key"]
+
+
+def test_what_the_worker_has_edited_is_committed_whoever_made_it(thread, server, repository):
+    server.script(worker=[bash("echo worker | tee -a generated settings fetched.env; touch done"), say()])
+    check = "echo check >> generated; date > report; date > report.log; test -e done"
+
+    thread.run(checks=[check], worktree=True, setup="touch settings lock fetched.env setup.log")
+
+    assert committed(repository) == {".gitignore", "app.py", "done", "generated", "settings"}
+    assert git(repository, "show", "goalgraph/t:generated") == "check\nworker\ncheck\n"
+    assert left_out_of(thread.journal) == (["fetched.env"], ["lock", "report"])
+
+
+def test_objects_that_a_command_deletes_are_put_back(thread, server, repository):
+    git(repository, "gc", "-q")
+    objects = shlex.quote(f"{repository}/.git/objects")
+
+    def the_user_commits(_):
+        git(repository, "commit", "-q", "--allow-empty", "-m", "Meanwhile")
+        return bash(f"rm -rf {objects}/??; touch done")
+
+    def the_user_tidies_up(_):
+        git(repository, "gc", "-q", "--prune=now")
+        return bash("true")
+
+    server.script(worker=[bash(f"rm -rf {objects}/pack"), the_user_commits, the_user_tidies_up, say()])
+
+    assert thread.run(worktree=True)["status"] == "achieved"
+    assert ["put back" in it for it in server.requests["worker"][-1].results] == [True, True, False]
+    git(repository, "fsck")
+    assert subjects(repository, "HEAD") == ["First", "Meanwhile"]
+
+
+def test_a_repository_whose_refs_are_in_a_reftable(thread, server, workspace):
+    if subprocess.run(["git", "init", "-q", "--ref-format=reftable"], capture_output=True).returncode:
+        pytest.skip("needs git 2.45")
+    make_repository(workspace)
+    server.script(worker=[bash("touch done; git branch other"), say()])
+
+    goal = thread.run(worktree=True)
+
+    assert "change no ref" in server.requests["worker"][-1].results[-1]
+    assert committed(workspace) == {"done"} and not git(goal["worktree"], "status", "--short")
+
+
+def test_removal_saves_what_an_unproven_goal_changed_outside_its_commits(repository):
+    put(repository, {".env": "A=1", "copied.log": "", "stale.log": "old"})
+    os.utime(repository / "stale.log", (0, 0))
+    journal = new_worktree(copy=["*.log"])
+    changed = {".env": "A=2", "copied.log": "edited", "new.log": "new"}
+    put(Path(journal.workspace), changed | {"build/x.log": "", "node_modules/x": ""})
+    put(repository, {"stale.log": "the user's"})
+
+    assert "changes to .env, copied.log, new.log" in remove(journal)
+    assert {it.name: it.read_text() for it in Path(f"{journal.workspace}-saved").iterdir()} == changed
 
 
 def test_removal_keeps_whatever_the_user_does_not_have(repository, tmp_path):

@@ -31,7 +31,7 @@ def apply(journals: Sequence[Journal], settings: Settings, *, force: bool = Fals
         result.notes = [*cut_short, *(note for offer in offers for note in offer.notes)]
         if not offers:
             return result
-        before = read_checkout(user).tree
+        before = _files_of(user, [it.work for it in offers])
         try:
             after, applied = _merged(user, before, offers)
             result.list_files(writer.changes(before, after))
@@ -57,11 +57,12 @@ def undo(journals: Sequence[Journal], settings: Settings, *, dry_run: bool = Fal
         result.notes = cut_short
         if not undone:
             return result
-        before = after = read_checkout(user).tree
+        ways_back = [_way_back(user, _worktree_of(journal)) for journal in undone]
+        before = after = _files_of(user, ways_back)
         try:
-            for journal in undone:
+            for journal, way_back in zip(undone, ways_back, strict=True):
                 what = f"Taking back thread {journal.thread_id} conflicts with your later edits"
-                after = user.merge(after, _way_back(user, _worktree_of(journal)), what)
+                after = user.merge(after, way_back, what)
             result.list_files(writer.changes(before, after))
             if not dry_run:
                 writer.write(before, after, {it.key: _worktree_of(it)["applied"][:-1] for it in undone})
@@ -69,6 +70,11 @@ def undo(journals: Sequence[Journal], settings: Settings, *, dry_run: bool = Fal
         except Conflict as conflict:
             result.note_conflict(conflict)
         return result
+
+
+def _files_of(user: Git, works: Sequence[Work]) -> str:
+    """The user's files as a tree, with any secret or ignored ones that this work is about."""
+    return read_checkout(user, wanted=[change.path for work in works for change in user.changes(*work)]).tree
 
 
 def _merged(user: Git, tree: str, offers: Sequence[Offer]) -> tuple[str, dict[str, list[Application]]]:

@@ -1,6 +1,6 @@
 """Which of a thread's commits is to be applied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from goalgraph.rules import describe
@@ -9,8 +9,9 @@ from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import some, storable
 from goalgraph.rules.worktree import Work, Worktree, proof_of, unapplied
 from goalgraph.store.journal import Journal
-from goalgraph.worktrees.committing import commit_files, still_left_out
+from goalgraph.worktrees.committing import commit_files
 from goalgraph.worktrees.git import Git
+from goalgraph.worktrees.left_out import LeftOut, left_out_of
 
 
 class Offer(NamedTuple):
@@ -41,6 +42,8 @@ def offers_of(journals: Sequence[Journal], user: Git, *, force: bool) -> list[Of
 
 def _offer_of(journal: Journal, user: Git, *, force: bool) -> Offer:
     name, worktree, goal = journal.thread_id, journal.details["worktree"], journal.view().goal
+    if not worktree["is_made"]:
+        raise Refused(f"Thread {name} was stopped before its worktree was made, so it has no work. Run it again.")
     proof = proof_of(worktree, goal)
     if not proof and not force:
         why = f"its goal is {describe.standing(goal)}" if goal else "it has no goal"
@@ -48,15 +51,22 @@ def _offer_of(journal: Journal, user: Git, *, force: bool) -> Offer:
     if not user.resolve(f"{proof['commit'] if proof else worktree['tip']}^{{commit}}"):
         raise Refused(f"The repository no longer has the commits of thread {name}. Was {worktree['branch']} deleted?")
     tip = commit_files(journal, "goalgraph: what was changed after the last turn")
+    left_out = left_out_of(journal)
+    notes = list(_notes_on(left_out, name, worktree["root"]))
     if not proof:
-        return Offer(journal, unapplied(worktree, tip), None, [], [f"Thread {name} is not proven."])
-
-    notes, left_out = [], still_left_out(worktree)
+        return Offer(journal, unapplied(worktree, tip), None, [], [f"Thread {name} is not proven.", *notes])
     if later := [storable(change.path) for change in user.changes(proof["commit"], tip)]:
         notes.append(f"Later changes to {some(later)} are not proven, and stay on the branch {worktree['branch']}.")
-    if left_out:
-        notes.append(
-            f"Thread {name} also changed {some(left_out)}. Secret files, copied files and submodules are not "
-            f"applied: compare them in {worktree['root']}."
+    if not all(Journal.select(journal.database, "key = ?", key) for key in worktree["starts_from"]):
+        notes.append(f"Thread {name} began with the work of a thread that has been deleted. That is not brought along.")
+    return Offer(journal, unapplied(worktree, proof["commit"]), goal, left_out.work, notes)
+
+
+def _notes_on(left_out: LeftOut, name: str, root: str) -> Iterator[str]:
+    if left_out.work:
+        yield (
+            f"Thread {name} also changed {storable(some(left_out.work))}. Ignored, secret and copied files and "
+            f"submodules are not applied: take what you need from {root}."
         )
-    return Offer(journal, unapplied(worktree, proof["commit"]), goal, left_out, notes)
+    if left_out.made:
+        yield f"Not applied, as made by the setup, a check or a build of {name}: {storable(some(left_out.made))}."

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from goalgraph.applying.offers import Offer
 from goalgraph.applying.outcome import FailedCheck, Rechecked
-from goalgraph.applying.writing import checked_out
+from goalgraph.applying.writing import changed_files, checked_out
 from goalgraph.halt import Halt
 from goalgraph.rules.goal import Goal, is_decided_by_check
 from goalgraph.rules.pipes import with_strict_pipes
@@ -26,7 +26,8 @@ from goalgraph.workspace.sandbox import Sandbox, temp_folder, workers_sandbox
 from goalgraph.workspace.scratch import Scratch, remove
 from goalgraph.workspace.secret_files import redactor_for
 from goalgraph.worktrees.committing import is_usable
-from goalgraph.worktrees.git import ABSENT, SUBMODULE, Git
+from goalgraph.worktrees.git import ABSENT, Git
+from goalgraph.worktrees.staging import is_a_file
 
 _SHOWN_CHARS = 1_500
 
@@ -40,7 +41,6 @@ def recheck(offer: Offer, merged: str, users_tree: str, settings: Settings) -> R
     concealed, checks = GoalFiles(folder, goal).concealed(), _checks_of(goal)
     redact, failed = redactor_for(settings, journal.workspace), []
     inner = os.path.relpath(worktree["folder"], worktree["root"])
-    present = worktree["tip"] if is_usable(worktree) else users_tree
 
     with _sandbox_of(offer, settings, concealed) as (sandbox, caches):
         # Each kind has its own copy, since only hidden checks may read what is hidden.
@@ -48,7 +48,7 @@ def recheck(offer: Offer, merged: str, users_tree: str, settings: Settings) -> R
             if not commands:
                 continue
             with Scratch(sandbox, folder / "scratch", writable) as scratch:
-                scratch.prepare(Halt(), lambda copy: _bring_to(copy, offer, present, merged))
+                scratch.prepare(Halt(), lambda copy: _bring_to(copy, offer, users_tree, merged))
                 for command in commands:
                     named = command.replace(worktree["root"], sandbox.root)
                     script = f"cd ./{shlex.quote(inner)} || exit\n{with_strict_pipes(scratch.inward(named))}"
@@ -89,20 +89,16 @@ def _sandbox_of(offer: Offer, settings: Settings, concealed: Concealed) -> Itera
         remove(temp_folder(key))
 
 
-def _bring_to(copy: Copy, offer: Offer, present: str, merged: str) -> None:
-    """From the files that were copied to those that the user will have."""
+def _bring_to(copy: Copy, offer: Offer, users_tree: str, merged: str) -> None:
+    """From the files that were copied to those that the user will have: what `apply` writes, and else their own."""
     user = Git.of_the_user(offer.worktree)
-    changes = [
-        change for change in user.changes(present, merged) if SUBMODULE not in (change.old.mode, change.new.mode)
-    ]
-    for change in changes:
-        if change.new.mode == ABSENT:
-            copy.cleared(change.path)
-    written = [change.path for change in changes if change.new.mode != ABSENT]
-    with checked_out(user, merged, written) as files:
-        for path in written:
-            shutil.copy(files / path, copy.cleared(path), follow_symlinks=False)
-    for path in offer.left_out:
-        place = copy.cleared(path)
-        if os.path.isfile(f"{user.work_tree}/{path}"):
-            shutil.copy(f"{user.work_tree}/{path}", place)
+    present = offer.worktree["tip"] if is_usable(offer.worktree) else users_tree
+    paths = {*offer.left_out, *(change.path for change in changed_files(user, present, merged))}
+    applied = {change.path: change.new.mode for change in changed_files(user, users_tree, merged)}
+    for path in sorted(paths, reverse=True):  # clearing a file makes its folder
+        copy.cleared(path)
+    with checked_out(user, merged, [path for path in paths if applied.get(path, ABSENT) != ABSENT]) as files:
+        for path in paths:
+            folder = os.path.realpath(files) if path in applied else user.work_tree
+            if is_a_file(folder, path):
+                shutil.copy(f"{folder}/{path}", copy.cleared(path), follow_symlinks=False)

@@ -31,8 +31,8 @@ class Writer:
 
     def changes(self, before: str, after: str) -> list[Change]:
         """Raises Conflict if they would overwrite a file that is not as `before` has it, such as an ignored one."""
-        changes = _of_files(self._user.changes(before, after))
-        now = read_checkout(self._user)
+        changes = changed_files(self._user, before, after)
+        now = read_checkout(self._user, wanted=[change.path for change in changes])
         edited = {*now.left_out, *(change.path for change in self._user.changes(before, now.tree))}
         deleted = {change.path for change in changes if change.new.mode == ABSENT}
         blocked = [path for path, _, _ in changes if path in edited]
@@ -72,11 +72,12 @@ class Writer:
 
     def _complete(self, before: str, after: str, *, use_kept: bool) -> None:
         """Change those files that are still as they were before. One that has been edited since stays."""
-        changes = _of_files(self._user.changes(before, after))
+        changes = changed_files(self._user, before, after)
         for change in changes:
             with suppress(OSError):
                 draft_of(self._top / change.path).unlink()
-        edited = {change.path for change in self._user.changes(before, read_checkout(self._user).tree)}
+        now = read_checkout(self._user, wanted=[change.path for change in changes])
+        edited = {*now.left_out, *(change.path for change in self._user.changes(before, now.tree))}
         edited |= {it.path for it in changes if it.old.mode == ABSENT and os.path.isfile(self._top / it.path)}
         self._change([change for change in changes if change.path not in edited], after, use_kept=use_kept)
 
@@ -122,6 +123,11 @@ class Writer:
             yield added.path
 
 
+def changed_files(user: Git, before: str, after: str) -> list[Change]:
+    """Without submodules."""
+    return [it for it in user.changes(before, after) if SUBMODULE not in (it.old.mode, it.new.mode)]
+
+
 @contextmanager
 def checked_out(user: Git, tree: str, paths: Sequence[str]) -> Iterator[Path]:
     """A folder with these files of the tree, as the user's filters and line endings make them."""
@@ -157,10 +163,6 @@ def _take_after(draft: Path, old: os.stat_result, *, keeps_mode: bool) -> None:
         os.chown(draft, old.st_uid, old.st_gid)
     if keeps_mode and not (old.st_mode ^ draft.stat().st_mode) & stat.S_IXUSR:
         draft.chmod(stat.S_IMODE(old.st_mode))
-
-
-def _of_files(changes: Sequence[Change]) -> list[Change]:
-    return [change for change in changes if SUBMODULE not in (change.old.mode, change.new.mode)]
 
 
 def _name_of(path: str, mode: str, blob: str) -> str:

@@ -27,8 +27,6 @@ class Proof(TypedDict):
 
     goal_id: str
     commit: str
-    left_out: list[str]
-    """The files that the goal changed, and that no commit may hold."""
 
 
 class Application(TypedDict):
@@ -63,6 +61,8 @@ class Worktree(TypedDict):
     checkout_git_dir: str
 
     is_made: bool
+    made_at: float
+    """A copied file keeps its time, so one that is newer than this has been changed since."""
     setup: str | None
     """The command that has prepared it."""
     is_in_setup: bool

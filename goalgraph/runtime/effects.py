@@ -26,6 +26,7 @@ def recorded_effect(step: Step, author: Author, file: str | None = None) -> Iter
     losses = losses_beside_jobs(step)
     history.scanner.following.want([path] if path else [])
     before = history.record(goal, step.halt)
+    losses += history.repositories.mend(step.halt)  # what a crash has left
     refs = history.repositories.keep(before.listings, step.halt)
     other_refs = step.run.roles.other_refs if worktree and not file else None
     if other_refs:
@@ -58,11 +59,12 @@ def _settle(
     after = history.record(goal, halt, claim)
     if is_a_check:
         note_products(step, before, after)
+    mended = history.repositories.mend(halt)
     refs_after = history.repositories.keep(after.listings, halt)
     lost_refs = [storable(note) for note in history.repositories.losses(refs, refs_after, halt)]
     if goal and lost_refs:
         history.repositories.remember(goal["id"], lost_refs)
-    losses = [step.run.redact(note) for note in (*lost_files(history, before, after, halt), *lost_refs)]
+    losses = [step.run.redact(note) for note in (*lost_files(history, before, after, halt), *lost_refs, *mended)]
     history.unwatched_since = (after, refs_after) if after.has_jobs else None
     for loss in losses:
         step.run.tell(loss)

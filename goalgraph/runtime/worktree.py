@@ -6,22 +6,26 @@ from dataclasses import replace
 from goalgraph.halt import Halt, Halted
 from goalgraph.rules.errors import GoalError
 from goalgraph.rules.goal import Goal, Item
-from goalgraph.rules.text import end_of, one_line
+from goalgraph.rules.text import end_of, one_line, storable
 from goalgraph.rules.worktree import Proof, Worktree
 from goalgraph.runtime.step import Step
 from goalgraph.store.transcript import Entry
 from goalgraph.tracking.history import Moment
 from goalgraph.tracking.scan import changes_between
 from goalgraph.workspace.denials import explain_denials
+from goalgraph.workspace.folders import build_folder_of
 from goalgraph.workspace.output import Output
 from goalgraph.workspace.place import WorkspaceGone
 from goalgraph.workspace.relocating import relocated_command
 from goalgraph.workspace.shell import Shell
 from goalgraph.worktrees.access import end_finished_picks
-from goalgraph.worktrees.committing import Products, commit_files, never_committed, uncommitted
+from goalgraph.worktrees.committing import commit_files, uncommitted
 from goalgraph.worktrees.environment import warnings_about
+from goalgraph.worktrees.products import Products
+from goalgraph.worktrees.staging import is_secret
 
 _SHOWN_CHARS = 2_000
+_SUBJECT_CHARS = 72
 
 
 class SetupFailed(GoalError):
@@ -42,7 +46,8 @@ def prepare_worktree(step: Step) -> None:
     elif worktree["is_in_setup"]:  # it failed, and has been taken out of the settings
         _finish_setup(step, worktree)
     if not run.journal.transcript.get("worktree"):
-        lines = [f"Working in a worktree, on the branch {worktree['branch']}.", *warnings_about(worktree)]
+        path = run.roles.shell.sandbox.variables["PATH"]
+        lines = [f"Working in a worktree, on the branch {worktree['branch']}.", *warnings_about(worktree, path)]
         run.record(Entry(id="worktree", kind="notice", text=run.redact("\n".join(lines))))
     if goal := step.open_goal:
         goal = goal | {"checklist": [_relocated(step, worktree, item) for item in goal["checklist"]]}
@@ -50,27 +55,28 @@ def prepare_worktree(step: Step) -> None:
 
 
 def commit_turn(step: Step, goal: Goal, halt: Halt) -> None:
-    _commit(step, goal, "Turn", halt, goal["last_reply"])
+    """Its subject is the first line of the worker's closing words, and its body is all of them."""
+    reply = step.run.redact(goal["last_reply"].strip())
+    first_line = next(filter(None, (line.strip("#>*_` \t") for line in reply.splitlines())), "")
+    subject = one_line(f"Turn {goal['turns_used']}: {first_line}".removesuffix(": "), _SUBJECT_CHARS)
+    _commit(step, subject if subject.endswith(reply) else f"{subject}\n\n{reply}", halt)
 
 
 def commit_at_rest(step: Step, goal: Goal) -> None:
     """A turn that only waits to go on is committed when it ends."""
     if step.activity["at"] not in ("working", "calling", "sleeping"):
-        _commit(step, goal, "After turn", Halt())
+        _commit(step, f"After turn {goal['turns_used']}", Halt())
     elif goal["status"] not in ("paused", "waiting_user") and goal["stop_cause"] != "cancelled":
-        _commit(step, goal, "Unfinished work after turn", Halt())
+        _commit(step, f"Unfinished work after turn {goal['turns_used']}", Halt())
 
 
 def commit_verdict(step: Step, goal: Goal) -> None:
     """The files as the judgment has left them. A success must not be published before its commit is stored."""
     journal = step.run.journal
-    _commit(step, goal, "After turn", step.halt)
+    _commit(step, f"After turn {goal['turns_used']}", step.halt)
     worktree = journal.details.get("worktree")
     if worktree and goal["status"] == "achieved":
-        history = step.run.history
-        work = step.run.review(goal).of_the_work(history.changes(goal, history.scanner.last))
-        left_out = never_committed(worktree, [_from_the_root(worktree, it.path) for it in work if it.kind != "deleted"])
-        worktree["proof"] = Proof(goal_id=goal["id"], commit=worktree["tip"], left_out=left_out)
+        worktree["proof"] = Proof(goal_id=goal["id"], commit=worktree["tip"])
         journal.save()
 
 
@@ -79,10 +85,10 @@ def note_products(step: Step, before: Moment, after: Moment) -> None:
     worktree = step.run.journal.details.get("worktree")
     if not worktree or before.manifest is after.manifest or before.has_jobs:  # a job's files are the worker's
         return
-    products, ignored = Products(step.run.journal, "checks"), step.run.history.scanner.following.ignored
-    changes = [it for it in changes_between(before.manifest, after.manifest) if it.path not in ignored]
-    kinds = {_from_the_root(worktree, it.path): it.kind for it in changes}
-    products.add(path for path, kind in kinds.items() if kind == "added" or path in products.digests)
+    changes = changes_between(before.manifest, after.manifest)
+    added = [_from_the_root(worktree, it.path) for it in changes if it.kind == "added"]
+    changed = [_from_the_root(worktree, it.path) for it in changes if it.kind != "added"]
+    Products(step.run.journal).add_from_checks(added, changed)
 
 
 def look_after_git(step: Step, halt: Halt, *, has_jobs: bool) -> None:
@@ -94,11 +100,10 @@ def look_after_git(step: Step, halt: Halt, *, has_jobs: bool) -> None:
             step.run.tell(move)
 
 
-def _commit(step: Step, goal: Goal, label: str, halt: Halt, body: str = "") -> None:
+def _commit(step: Step, message: str, halt: Halt) -> None:
     """Unless the thread has no worktree, or no file has changed."""
     if "worktree" in step.run.journal.details:
-        message = f"{label} {goal['turns_used']}: {one_line(goal['text'], 55)}\n\n{body}"
-        commit_files(step.run.journal, step.run.redact(message.strip()), halt)
+        commit_files(step.run.journal, message, halt)
 
 
 def _set_up(step: Step, worktree: Worktree, command: str) -> None:
@@ -129,7 +134,13 @@ def _set_up(step: Step, worktree: Worktree, command: str) -> None:
 
 def _finish_setup(step: Step, worktree: Worktree) -> None:
     journal = step.run.journal
-    Products(journal, "setup").add(uncommitted(journal, step.halt))
+    files = uncommitted(journal, step.halt)
+    made = list(files.due)
+    if worktree["tip"] == worktree["start"]:  # later, these could be the worker's
+        made += [*files.withheld, *(path for path in files.unseen if not build_folder_of(path))]
+    Products(journal).add_from_setup(made)
+    new_secret_files = [it for it in files.due if is_secret(it) and not os.path.lexists(f"{worktree['checkout']}/{it}")]
+    worktree["withheld"] += map(storable, new_secret_files)
     worktree["is_in_setup"] = False
     journal.save()
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from goalgraph.halt import Halt
 from goalgraph.rules.text import some
+from goalgraph.tracking.object_guard import ObjectGuard
 from goalgraph.tracking.objects import keep_objects
 from goalgraph.workspace.files import write_atomically
 from goalgraph.workspace.folders import Listings, is_settled
@@ -44,6 +45,7 @@ class Repositories:
         self._store = store
         self._listings: Listings = {}
         self._known: dict[str, _Repository] = {}
+        self._guard: ObjectGuard | None = None
         if git_dirs:
             self._known[""] = _Repository(root, git_dirs, store)
 
@@ -51,6 +53,12 @@ class Repositories:
         """The workspace is a worktree. Of its repository's refs, which others move too, only this one is its own."""
         if not self._known[""].only:
             self._known[""] = _Repository(self._root, git_dirs, self._store, f"refs/heads/{branch}")
+            self._guard = ObjectGuard(git_dirs[-1], self._store / _name_for(git_dirs[-1]) / "objects")
+
+    def mend(self, halt: Halt) -> list[str]:
+        """Of a worktree's repository, put back the objects that are missed. Returns what to say."""
+        was_broken = self._guard and self._guard.mend(halt)
+        return ["Objects that the repository needs were deleted, and have been put back."] if was_broken else []
 
     def keep(self, listings: Listings, halt: Halt) -> dict[str, Refs]:
         """Each repository's refs, by its folder. No process is started for one whose refs have not changed."""
@@ -157,7 +165,7 @@ class _Repository:
     def _places_of_refs(self) -> list[str]:
         """Git replaces a ref by renaming, which changes its folder."""
         if self.only:
-            return [f"{self._common}/{name}" for name in (self.only, "packed-refs", "objects", "objects/pack")]
+            return [f"{self._common}/{name}" for name in (self.only, "packed-refs", "reftable", "objects")]
         folders = [folder for folder, _, _ in os.walk(f"{self._common}/refs")]
         files = [f"{self._common}/{name}" for name in ("refs", "packed-refs", "reftable", "logs/refs/stash")]
         objects = [f"{self._common}/objects", f"{self._common}/objects/pack"]  # a ref is lost with its commit

@@ -37,8 +37,9 @@ _ONLY_THE_BRANCH = (
     "In this worktree git may change only your own branch. Other refs, the stash and the config are the user's. "
     "To set changes aside, commit them, or save `git diff` in $TMPDIR."
 )
+_NO_REFTABLE = "In this worktree git can change no ref, not even by a commit. Each of your turns is committed for you."
 _NO_PACKED_REFS = (
-    "In this worktree git cannot delete a ref. After a rebase, a cherry-pick or a revert that does no harm, "
+    "In this worktree git cannot delete a ref. After a commit, a rebase, a cherry-pick or a revert that does no harm, "
     "and is tidied up when your command ends."
 )
 _NO_NETWORK = re.compile(
@@ -70,6 +71,8 @@ def explain_denials(sandbox: Sandbox, command: str, code: int | None, output: st
         notes += _denied_paths(sandbox, command, code, output)
     if sandbox.worktree and sandbox.settings.sandbox and _NO_STASH.search(output):
         notes.append(_ONLY_THE_BRANCH)
+    if sandbox.worktree and sandbox.settings.sandbox and "fatal: reftable: " in output:
+        notes = [_NO_REFTABLE]
     if code and not notes and _NO_SIGNATURE.search(output):
         notes += _signing_notes(sandbox)
     if code:

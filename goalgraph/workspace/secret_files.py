@@ -74,17 +74,24 @@ class SecretFiles:
         self._search_at = 0.0
         self._started = time.time()
 
+    def paths(self) -> list[str]:
+        self._keep_up()
+        return list(self._files)
+
     def new_secrets(self) -> Iterator[Secret]:
+        self._keep_up()
+        for path, stamp in self._files.items():
+            if (now := _stamp(path)) != stamp:
+                self._files[path] = now
+                yield from secrets_in_file(_text_of(path))
+
+    def _keep_up(self) -> None:
         if time.monotonic() > self._search_at:
             self._search()
         for folder, stamp in list(self._folders.items()):
             if (now := _stamp(folder)) != stamp:
                 self._folders[folder] = now
                 self._walk(folder, _WATCHED_FOLDERS)
-        for path, stamp in self._files.items():
-            if (now := _stamp(path)) != stamp:
-                self._files[path] = now
-                yield from secrets_in_file(_text_of(path))
 
     def is_public(self, value: str) -> bool:
         """The worker can write the repository's config, and fsmonitor is the one program that this could start."""

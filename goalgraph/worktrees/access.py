@@ -12,6 +12,7 @@ from goalgraph.workspace.place import WorkspaceGone
 from goalgraph.workspace.sandbox import Sandbox, workers_sandbox
 from goalgraph.workspace.toolchains import Caches
 from goalgraph.worktrees.environment import redirecting_variables
+from goalgraph.worktrees.git import files_of_branch, unlock_branch
 
 _KEEP = ".keep"
 """A rule holds on to a folder, and `git gc` removes one that is empty. Git takes no notice of a folder inside."""
@@ -45,10 +46,11 @@ def led_to_the_worktree(sandbox: Sandbox, worktree: Worktree) -> Sandbox:
 
 def drop_stale_locks(worktree: Worktree) -> None:
     """At the start of a run: those of a git command that was killed with the last one."""
-    branch = f"{worktree['common_dir']}/refs/heads/{worktree['branch']}"
-    for locked in (f"{worktree['git_dir']}/index", f"{worktree['git_dir']}/HEAD", branch):
+    with suppress(OSError):
+        unlock_branch(worktree)
+    for name in ("index.lock", "HEAD.lock"):
         with suppress(OSError):
-            os.unlink(f"{locked}.lock")
+            os.unlink(f"{worktree['git_dir']}/{name}")
 
 
 def end_finished_picks(worktree: Worktree) -> None:
@@ -61,8 +63,7 @@ def end_finished_picks(worktree: Worktree) -> None:
 
 def folders_of_branches(worktree: Worktree) -> list[Path]:
     """Where git keeps goalgraph's branches, and their logs. It replaces a ref by renaming, so a file is not enough."""
-    folder = f"refs/heads/{worktree['branch'].partition('/')[0]}"
-    return [Path(worktree["common_dir"], folder), Path(worktree["common_dir"], "logs", folder)]
+    return [file.parent for file in files_of_branch(worktree)]
 
 
 def let_go(folders: list[Path]) -> None:

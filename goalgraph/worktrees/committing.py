@@ -1,42 +1,34 @@
 """Committing a worktree's files to its branch. The worker can write its git directory, so that is never used."""
 
-import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 from goalgraph.halt import Halt
 from goalgraph.rules.text import storable
 from goalgraph.rules.worktree import Worktree
 from goalgraph.store.database import folder_of
 from goalgraph.store.journal import Journal
-from goalgraph.workspace.files import draft_of, file_digest, write_atomically
-from goalgraph.worktrees.git import Git, branch_in
-from goalgraph.worktrees.staging import is_among, is_secret, stage, with_own_index
+from goalgraph.workspace.files import draft_of
+from goalgraph.workspace.folders import walk
+from goalgraph.worktrees.git import SUBMODULE, Git, branch_in, unlock_branch
+from goalgraph.worktrees.leaks import Leaks
+from goalgraph.worktrees.products import Products
+from goalgraph.worktrees.staging import Staged, is_among, is_secret, stage, untracked, with_own_index
 
 
-class Products:
-    """The files that `setup` or the checks have made. Each stays out of commits while it is as they left it."""
+class Uncommitted(NamedTuple):
+    """The files in which a worktree differs from its last commit, apart from installed packages and caches."""
 
-    def __init__(self, journal: Journal, maker: Literal["setup", "checks"]) -> None:
-        self._root = journal.details["worktree"]["root"]
-        self._file = own_index(journal).with_name(f"made-by-{maker}.json")
-        self.digests: dict[str, str | None] = json.loads(self._file.read_bytes()) if self._file.exists() else {}
-
-    def add(self, paths: Iterable[str]) -> None:
-        if made := {path: self._digest(path) for path in paths}:
-            self.digests |= made
-            write_atomically(self._file, json.dumps(self.digests).encode(), 0o600)
-
-    def __contains__(self, path: str) -> bool:
-        return path in self.digests and self.digests[path] == self._digest(path)
-
-    def _digest(self, path: str) -> str | None:
-        location = f"{self._root}/{path}"
-        return os.readlink(location) if os.path.islink(location) else file_digest(location)
+    due: list[str]
+    """The next commit takes these."""
+    withheld: list[str]
+    unseen: list[str]
+    """Those that git ignores, and all the files of submodules."""
 
 
 def own_index(journal: Journal) -> Path:
@@ -48,25 +40,17 @@ def is_usable(worktree: Worktree) -> bool:
     return worktree["is_made"] and os.path.isdir(worktree["root"]) and os.path.isdir(worktree["common_dir"])
 
 
-def never_committed(worktree: Worktree, paths: Iterable[str]) -> list[str]:
-    withheld = set(worktree["withheld"])
-    return [path for path in paths if is_secret(path) or is_among(storable(path), withheld)]
-
-
-def still_left_out(worktree: Worktree) -> list[str]:
-    """The files that the proven goal has changed outside its commits, where the user's differ."""
-    paths = worktree["proof"]["left_out"] if worktree["proof"] else []
-    digests = {path: file_digest(f"{worktree['root']}/{path}") for path in paths}
-    return [path for path, it in digests.items() if it and it != file_digest(f"{worktree['checkout']}/{path}")]
-
-
-def uncommitted(journal: Journal, halt: Halt) -> list[str]:
-    """The files that the next commit would change."""
+def uncommitted(journal: Journal, halt: Halt | None = None) -> Uncommitted:
     worktree = journal.details["worktree"]
-    git = Git(worktree["common_dir"], worktree["root"], halt)
-    with with_own_index(git, own_index(journal)) as indexed:
-        tree = _tree_of_the_files(journal, indexed, ())
-    return [change.path for change in git.changes(worktree["tip"], tree)]
+    with with_own_index(Git(worktree["common_dir"], worktree["root"], halt or Halt()), own_index(journal)) as git:
+        tree, withheld = _stage_files(journal, git, ())
+        unseen = set(untracked(git, with_ignored=True)).difference(withheld)
+        for entry in git.names("ls-files", "-z", "--stage"):
+            path = entry.partition("\t")[2]
+            folder = f"{git.work_tree}/{path}"
+            if entry.startswith(SUBMODULE) and os.path.realpath(folder) == folder:
+                unseen.update(inner for inner, file in walk(folder, f"{path}/") if file.name != ".git")
+        return Uncommitted([change.path for change in git.changes(worktree["tip"], tree)], withheld, sorted(unseen))
 
 
 def commit_files(journal: Journal, message: str, halt: Halt | None = None) -> str:
@@ -76,16 +60,16 @@ def commit_files(journal: Journal, message: str, halt: Halt | None = None) -> st
         return worktree["tip"]
     git, ref = Git(worktree["common_dir"], worktree["root"], halt or Halt()), f"refs/heads/{worktree['branch']}"
     found = git.resolve(f"{ref}^{{commit}}")
-    parents, committed = _parents(git, worktree, found)
+    committed = _committed_by_others(git, worktree["tip"], found)
     with with_own_index(git, own_index(journal)) as indexed:
         assert indexed.index
-        if not indexed.index.exists():
-            indexed.run("read-tree", worktree["tip"])
-        tree = _tree_of_the_files(journal, indexed, committed)
+        tree, _ = _stage_files(journal, indexed, committed)
+        parents = [worktree["tip"]] if _holds_secrets(git, worktree, committed) else _parents(git, worktree, found)
         is_new = len(parents) > 1 or tree != git.tree_of(parents[0])
         tip = git.commit(tree, parents, message) if is_new else parents[0]
         if tip != found:
-            _move_branch(git, worktree, tip)
+            unlock_branch(worktree)
+            git.run("update-ref", "--no-deref", "-m", "goalgraph", ref, tip)
         _put_index(indexed.index, own_index(journal))
         if not tip == found == worktree["tip"]:
             _update_workers_index(worktree, indexed.index)
@@ -95,42 +79,44 @@ def commit_files(journal: Journal, message: str, halt: Halt | None = None) -> st
     return tip
 
 
-def _tree_of_the_files(journal: Journal, git: Git, committed: Iterable[str]) -> str:
+def _stage_files(journal: Journal, git: Git, committed: Collection[str]) -> Staged:
+    """Once the worker's version of a product is committed, the commits follow the file whoever writes it."""
     worktree = journal.details["worktree"]
-    withheld, products = set(worktree["withheld"]), [Products(journal, "setup"), Products(journal, "checks")]
+    if git.index and not git.index.exists():
+        git.run("read-tree", worktree["tip"])
+    copied, products = set(worktree["withheld"]), Products(journal)
+    leaks = Leaks(git, worktree["tip"], worktree["checkout"])
+    worked_on = {change.path for change in git.changes(worktree["start"], worktree["tip"])}
 
+    @cache
     def is_withheld(path: str) -> bool:
-        return is_among(storable(path), withheld) or any(path in made for made in products)
+        return is_among(storable(path), copied) or (path not in worked_on and path in products) or path in leaks
 
-    return stage(git, worktree["start"], is_withheld, also=committed, user=Git.of_the_user(worktree, git.halt)).tree
+    return stage(git, worktree["tip"], is_withheld, also=committed, user=Git.of_the_user(worktree, git.halt))
 
 
-def _parents(git: Git, worktree: Worktree, found: str | None) -> tuple[list[str], list[str]]:
-    """The next commit's parents, and the files that others have committed since our last, perhaps ignored ones.
+def _committed_by_others(git: Git, tip: str, found: str | None) -> list[str]:
+    """The files, perhaps ignored ones, that the worker or the user has committed since our last commit."""
+    if not found or found == tip:
+        return []
+    log = ["log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=AM"]
+    return list(dict.fromkeys(filter(None, git.names(*log, f"{tip}..{found}", "--"))))
 
-    Their commits stay, unless they hold one of the user's secret files, as after `git add -A`.
-    """
+
+def _holds_secrets(git: Git, worktree: Worktree, committed: Collection[str]) -> bool:
+    """As after `git add -A`. Those commits are then dropped, and their other changes go into ours."""
+    copied, leaks = set(worktree["withheld"]), Leaks(git, worktree["tip"], worktree["checkout"])
+    return any((is_secret(path) and is_among(storable(path), copied)) or path in leaks for path in committed)
+
+
+def _parents(git: Git, worktree: Worktree, found: str | None) -> list[str]:
+    """Those of the next commit, so that the commits of others stay."""
     tip = worktree["tip"]
     if not found or found == tip:
-        return [tip], []
-    log = ["log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=AM"]
-    committed = [path for path in git.names(*log, f"{tip}..{found}", "--") if path]
-    withheld = set(worktree["withheld"])
-    if any(is_secret(path) and is_among(storable(path), withheld) for path in committed):
-        return [tip], committed
+        return [tip]
     if git.is_ancestor(worktree["start"], found):
-        return [found], committed
-    return [tip] if git.is_ancestor(found, tip) else [tip, found], committed
-
-
-def _move_branch(git: Git, worktree: Worktree, tip: str) -> None:
-    """A lock is what a crash has left. Git would follow a link in the place of the ref, or of its log."""
-    ref = f"refs/heads/{worktree['branch']}"
-    Path(worktree["common_dir"], f"{ref}.lock").unlink(missing_ok=True)
-    log = Path(worktree["common_dir"], "logs", ref)
-    if log.is_symlink() or not log.is_file():
-        log.unlink(missing_ok=True)
-    git.run("update-ref", "--no-deref", "-m", "goalgraph", ref, tip)
+        return [found]
+    return [tip] if git.is_ancestor(found, tip) else [tip, found]
 
 
 def _update_workers_index(worktree: Worktree, index: Path) -> None:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from goalgraph.worktrees.carrying import carry, carry_submodule, files_to_copy, 
 from goalgraph.worktrees.checkout import Checkout, read_checkout
 from goalgraph.worktrees.committing import is_usable, own_index
 from goalgraph.worktrees.git import Git, alone_in, checked_out_branches
+from goalgraph.worktrees.left_out import left_out_of
 from goalgraph.worktrees.locating import repository_around
 from goalgraph.worktrees.removing import discard_worktree
 
@@ -47,6 +49,7 @@ def make_worktree(
         checkout=user.work_tree,
         checkout_git_dir=user.git_dir,
         is_made=False,
+        made_at=time.time(),
         setup=None,
         is_in_setup=False,
         withheld=[storable(path) for path in (*copied, *checkout.submodules)],
@@ -64,6 +67,8 @@ def make_worktree(
             carry(path, user.work_tree, root)
         for path in checkout.submodules:
             carry_submodule(path, user.work_tree, root)
+        for other, _ in earlier:
+            _take_over_left_out(other, root)
         os.makedirs(worktree["folder"], exist_ok=True)
         note_origin(settings, worktree["folder"], journal.origin)
     except BaseException:
@@ -106,6 +111,14 @@ def _first_commits(user: Git, checkout: Checkout, earlier: Sequence[tuple[Journa
         if merged != tree:
             tip, tree = user.commit(merged, [tip], f"goalgraph: the work of thread {other.thread_id}"), merged
     return tip
+
+
+def _take_over_left_out(earlier: Journal, root: str) -> None:
+    """Its work was proven with these files. They count as changed here too, so that they are handed on."""
+    for path in left_out_of(earlier).work:
+        carry(path, earlier.details["worktree"]["root"], root)
+        if os.path.realpath(f"{root}/{path}") == f"{root}/{path}":
+            os.utime(f"{root}/{path}")
 
 
 def _register(journal: Journal, user: Git, worktree: Worktree) -> None:

@@ -48,11 +48,11 @@ def redirecting_variables(worktree: Worktree, present: Mapping[str, str], progra
     }
 
 
-def warnings_about(worktree: Worktree) -> Iterator[str]:
-    """What the user should know of the environment, once the worktree is set up."""
+def warnings_about(worktree: Worktree, path: str) -> Iterator[str]:
+    """What the user should know of the environment whose PATH this is, once the worktree is set up."""
     top, folder = worktree["checkout"], worktree["folder"]
     origin = top + folder.removeprefix(worktree["root"])
-    searched = os.environ.get("PATH", "").split(os.pathsep)
+    searched = path.split(os.pathsep)
     used = [it for it in searched if not os.path.isdir(counterpart(worktree, it)) or counterpart(worktree, it) == it]
     for programs in dict.fromkeys([*used, f"{folder}/.venv/bin"]):
         if _installs_editably(programs, top):

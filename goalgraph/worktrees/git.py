@@ -20,6 +20,7 @@ ABSENT, PLAIN, EXECUTABLE, SUBMODULE = "000000", "100644", "100755", "160000"
 
 _OLDEST_GIT = (2, 38)
 """The first with `merge-tree --write-tree`."""
+_SEE_THE_REFTABLE = "ref: refs/heads/.invalid"
 _CONFIG = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
@@ -161,7 +162,25 @@ def branch_in(head: Path) -> str | None:
         text = os.fsdecode(head.read_bytes()).strip() if head.is_file() else ""
     except OSError:
         return None
+    if text == _SEE_THE_REFTABLE:
+        command = [f"--git-dir={head.parent}", "symbolic-ref", "-q", "HEAD"]
+        text = "ref: " + os.fsdecode(run_git(*command, cwd="/", accept=(0, 1, 128, -9), seconds=5)).strip()
     return text.removeprefix("ref: refs/heads/") if text.startswith("ref: refs/heads/") else None
+
+
+def files_of_branch(worktree: Worktree) -> list[Path]:
+    """Its ref, then its log. A repository that keeps all its refs in a reftable has neither."""
+    common_dir, ref = worktree["common_dir"], f"refs/heads/{worktree['branch']}"
+    return [] if os.path.isdir(f"{common_dir}/reftable") else [Path(common_dir, ref), Path(common_dir, "logs", ref)]
+
+
+def unlock_branch(worktree: Worktree) -> None:
+    """A lock is what a crash has left. Git would follow a link in the place of the log."""
+    for file in files_of_branch(worktree):
+        Path(f"{file}.lock").unlink(missing_ok=True)
+    for log in files_of_branch(worktree)[1:]:
+        if log.is_symlink() or not log.is_file():
+            log.unlink(missing_ok=True)
 
 
 @contextmanager

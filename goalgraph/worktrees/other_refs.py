@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goalgraph.halt import Halt
 from goalgraph.rules.worktree import Worktree
-from goalgraph.worktrees.git import Git, checked_out_branches
+from goalgraph.worktrees.git import Git, checked_out_branches, files_of_branch
 
 Commits = dict[str, str]
 """By the ref's full name."""
@@ -33,6 +33,8 @@ class OtherRefs:
         self._noted.write_text(json.dumps(commits))
 
     def _read(self, halt: Halt) -> Commits:
+        if self._is_confined and not files_of_branch(self._worktree):
+            return {}  # a reftable, which the sandbox keeps whole
         stamp = self._stamp()
         if not (self._is_confined and self._known and self._known[0] == stamp):
             git = Git.of_the_user(self._worktree, halt)

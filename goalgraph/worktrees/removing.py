@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from goalgraph.rules.errors import StorageError
-from goalgraph.rules.text import some
+from goalgraph.rules.text import some, storable
 from goalgraph.rules.worktree import Worktree, unapplied
 from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
@@ -14,8 +14,9 @@ from goalgraph.workspace.scratch import remove
 from goalgraph.workspace.secret_files import note_origin
 from goalgraph.worktrees.access import folders_of_branches, let_go
 from goalgraph.worktrees.carrying import carry
-from goalgraph.worktrees.committing import commit_files, still_left_out
-from goalgraph.worktrees.git import Git, alone_in, branch_in, checked_out_branches
+from goalgraph.worktrees.committing import commit_files
+from goalgraph.worktrees.git import Git, alone_in, branch_in, checked_out_branches, unlock_branch
+from goalgraph.worktrees.left_out import left_out_of
 from goalgraph.worktrees.locating import catch_up
 
 
@@ -34,9 +35,9 @@ def remove_worktree(journal: Journal, settings: Settings) -> str:
         return f"The worktree {root} was kept, since the repository {worktree['checkout']} was moved or deleted."
     try:
         commit_files(journal, "goalgraph: what was left in the worktree")
+        saved = _save_left_out(journal)
     except StorageError as failure:
         return f"The worktree {root} was kept, since its files could not be committed. {failure}"
-    saved = _save_left_out(worktree)
     if _dismantle(worktree, settings):
         return f"Removed its worktree and the branch {branch}.{saved}"
     if Git.of_the_user(worktree).resolve(f"refs/heads/{branch}"):
@@ -61,12 +62,14 @@ def _sharing(journal: Journal, root: str) -> list[Journal]:
     return [it for it in others if "worktree" in it.details and it.details["worktree"]["root"] == root]
 
 
-def _save_left_out(worktree: Worktree) -> str:
+def _save_left_out(journal: Journal) -> str:
     """Returns a sentence to add, or nothing."""
-    paths, folder = still_left_out(worktree), f"{worktree['root']}-saved"
+    worktree = journal.details["worktree"]
+    paths, folder = left_out_of(journal).work, f"{worktree['root']}-saved"
     for path in paths:
         carry(path, worktree["root"], folder)
-    return f" No commit holds the goal's changes to {some(paths)}, so they are in {folder}." if paths else ""
+    names = storable(some(paths))
+    return f" No commit holds the goal's changes to {names}, so they are in {folder}." if paths else ""
 
 
 def _dismantle(worktree: Worktree, settings: Settings) -> bool:
@@ -101,7 +104,7 @@ def _delete_branch(worktree: Worktree) -> bool:
     ref, work = f"refs/heads/{branch}", unapplied(worktree, worktree["tip"])
     if branch in (*checked_out_branches(common_dir).values(), branch_in(Path(common_dir, "HEAD"))):
         return False
-    Path(common_dir, f"{ref}.lock").unlink(missing_ok=True)
+    unlock_branch(worktree)
     if git.resolve(ref) != work.commit or work.base != work.commit:
         return False
     git.run("update-ref", "--no-deref", "-d", ref, work.commit)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from goalgraph.workspace.folders import SKIPPED_FOLDERS
 from goalgraph.workspace.secret_files import holds_secrets
-from goalgraph.worktrees.git import ABSENT, EXECUTABLE, PLAIN, Git, Version
+from goalgraph.worktrees.git import EXECUTABLE, PLAIN, Git, Version
 
 _INSTALLED = [f"--exclude={name}/" for name in (*sorted(SKIPPED_FOLDERS), "*.egg-info")]
 _MARKS_OF_AN_INSTALLATION = ("/pyvenv.cfg", "/CACHEDIR.TAG")
@@ -51,14 +51,14 @@ def is_secret(path: str) -> bool:
 def stage(
     git: Git, base: str, is_withheld: Callable[[str], bool], *, also: Iterable[str] = (), user: Git | None = None
 ) -> Staged:
-    """Bring git's index up to date with its files. Withheld and secret files stay as `base` has them.
+    """Bring git's index up to date with its files. Withheld files stay as `base` has them.
 
     A filter may be a script of the project's. So for a worker's files they run in the checkout of the `user`.
     """
     git = git.without_filters() if user else git
-    changed = list(dict.fromkeys([*git.names("ls-files", "-z", "--modified"), *_untracked(git), *also]))
-    present = {path for path in changed if _is_a_file(git.work_tree, path)}
-    left_out = {path for path in present if is_secret(path) or is_withheld(path)}
+    changed = list(dict.fromkeys([*git.names("ls-files", "-z", "--modified"), *untracked(git), *also]))
+    present = {path for path in changed if is_a_file(git.work_tree, path)}
+    left_out = {path for path in present if is_withheld(path)}
     gone = [path for path in changed if path not in present and not os.path.lexists(f"{git.work_tree}/{path}/.git")]
     added = [path for path in changed if path in present and path not in left_out]
 
@@ -69,29 +69,25 @@ def stage(
     if plain := [path for path in added if path not in filtered]:
         git.names("update-index", "-z", "--add", "--remove", "--replace", "--stdin", feed=plain)
 
-    staged_before = {
-        path: old
-        for path, old, new in git.changes(base)
-        if is_withheld(path) or (is_secret(path) and (new.mode != ABSENT or path in left_out))
-    }
+    staged_before = {path: old for path, old, _ in git.changes(base) if is_withheld(path)}
     _set(git, staged_before)
     return Staged(git.run("write-tree"), sorted(left_out | staged_before.keys()))
 
 
-def _untracked(git: Git) -> list[str]:
-    """Without what is ignored or installed. A repository inside is a folder like any other."""
-    paths = []
-    for path in git.names("ls-files", "-z", "--others", "--exclude-standard", *_INSTALLED):
+def untracked(git: Git, *, with_ignored: bool = False) -> list[str]:
+    """Without what is installed. A repository inside is a folder like any other."""
+    paths, rules = [], _INSTALLED if with_ignored else ["--exclude-standard", *_INSTALLED]
+    for path in git.names("ls-files", "-z", "--others", *rules):
         if path.endswith("/"):
             with with_own_index(replace(git, work_tree=f"{git.work_tree}/{path}")) as inner:
-                paths += [path + name for name in _untracked(inner)]
+                paths += [path + name for name in untracked(inner, with_ignored=with_ignored)]
         else:
             paths.append(path)
     installed = {path.rpartition("/")[0] for path in paths if path.endswith(_MARKS_OF_AN_INSTALLATION)}
     return [path for path in paths if not is_among(path, installed)]
 
 
-def _is_a_file(top: str, path: str) -> bool:
+def is_a_file(top: str, path: str) -> bool:
     """One that git can store: a link or a readable file, and not beyond a link."""
     location = os.path.normpath(f"{top}/{path}")
     folder = os.path.dirname(location)
