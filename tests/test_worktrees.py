@@ -109,7 +109,7 @@ def test_each_turn_is_a_commit_and_the_users_side_is_untouched(thread, server, r
     assert Path(goal["worktree"], "prepared").read_text() == "once\n"
     assert thread.journal.details["worktree"]["proof"]["commit"] == git(repository, "rev-parse", "goalgraph/t").strip()
     commit, _, branch, stash, reach = server.requests["worker"][5].results[-5:]
-    assert "denied" not in commit and "?? .env" in commit
+    assert "Exit code" not in commit and "?? .env" in commit
     assert "only your own branch" in branch and "only your own branch" in stash
     assert "user's checkout" in reach and "PASSWORD=" in reach and PASSWORD not in reach
 
@@ -387,7 +387,7 @@ def test_objects_that_a_command_deletes_are_put_back(thread, server, repository)
 def test_a_repository_whose_refs_are_in_a_reftable(thread, server, workspace):
     if subprocess.run(["git", "init", "-q", "--ref-format=reftable"], capture_output=True).returncode:
         pytest.skip("needs git 2.45")
-    make_repository(workspace)
+    git(workspace, "commit", "-q", "--allow-empty", "-m", "First")
     server.script(worker=[bash("touch done; git branch other"), say()])
 
     goal = thread.run(worktree=True)

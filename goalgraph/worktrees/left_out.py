@@ -26,7 +26,9 @@ def left_out_of(journal: Journal) -> LeftOut:
     if not is_usable(worktree):
         return LeftOut([], [])
     files, products, copied = uncommitted(journal), Products(journal), set(worktree["withheld"])
-    work, made, withheld = [], [], set(files.withheld)
+    work: list[str] = []
+    made: list[str] = []
+    withheld = set(files.withheld)
     for path in sorted({*files.withheld, *files.unseen}):
         location = f"{worktree['root']}/{path}"
         if not os.path.lexists(location):
