@@ -160,6 +160,8 @@ def test_a_worktree_starts_from_the_files_as_they_are(workspace, tmp_path, monke
     assert git(workspace, "show", "goalgraph/t:a.rot", "goalgraph/t:new.rot") == "klm\nuryyb\n"
     assert git(workspace, "diff", "--name-only", "goalgraph/t~", "goalgraph/t") == "a.rot\n"
     assert not git(workspace, "log", f"-S{PASSWORD}", "goalgraph/t")
+    put(root, {"library/library.py": "edited"})
+    assert left_out_of(journal).work == [".env", "library/library.py"]
 
 
 @pytest.mark.parametrize("kind", ["no commit", "linked", "sparse"])

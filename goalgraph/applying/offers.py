@@ -58,7 +58,7 @@ def _offer_of(journal: Journal, user: Git, *, force: bool) -> Offer:
     if later := [storable(change.path) for change in user.changes(proof["commit"], tip)]:
         notes.append(f"Later changes to {some(later)} are not proven, and stay on the branch {worktree['branch']}.")
     if not all(Journal.select(journal.database, "key = ?", key) for key in worktree["starts_from"]):
-        notes.append(f"Thread {name} began with the work of a thread that has been deleted. That is not brought along.")
+        notes.append(f"Thread {name} began with the work of a deleted thread. Unless you applied that, you lack it.")
     return Offer(journal, unapplied(worktree, proof["commit"]), goal, left_out.work, notes)
 
 

@@ -137,7 +137,7 @@ def _finish_setup(step: Step, worktree: Worktree) -> None:
     files = uncommitted(journal, step.halt)
     made = list(files.due)
     if worktree["tip"] == worktree["start"]:  # later, these could be the worker's
-        made += [*files.withheld, *(path for path in files.unseen if not build_folder_of(path))]
+        made += [*files.withheld, *(path for path in files.ignored if not build_folder_of(path))]
     Products(journal).add_from_setup(made)
     new_secret_files = [it for it in files.due if is_secret(it) and not os.path.lexists(f"{worktree['checkout']}/{it}")]
     worktree["withheld"] += map(storable, new_secret_files)

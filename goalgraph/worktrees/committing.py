@@ -14,21 +14,28 @@ from goalgraph.rules.worktree import Worktree
 from goalgraph.store.database import folder_of
 from goalgraph.store.journal import Journal
 from goalgraph.workspace.files import draft_of
-from goalgraph.workspace.folders import walk
-from goalgraph.worktrees.git import SUBMODULE, Git, branch_in, unlock_branch
+from goalgraph.worktrees.git import Git, branch_in, unlock_branch
 from goalgraph.worktrees.leaks import Leaks
 from goalgraph.worktrees.products import Products
-from goalgraph.worktrees.staging import Staged, is_among, is_secret, stage, untracked, with_own_index
+from goalgraph.worktrees.staging import (
+    Staged,
+    files_of_submodules,
+    is_among,
+    is_secret,
+    stage,
+    untracked,
+    with_own_index,
+)
 
 
 class Uncommitted(NamedTuple):
-    """The files in which a worktree differs from its last commit, apart from installed packages and caches."""
+    """The files that have changed since a worktree's last commit, apart from installed packages and caches."""
 
     due: list[str]
     """The next commit takes these."""
     withheld: list[str]
-    unseen: list[str]
-    """Those that git ignores, and all the files of submodules."""
+    """No commit takes these, though git does not ignore them."""
+    ignored: list[str]
 
 
 def own_index(journal: Journal) -> Path:
@@ -42,15 +49,22 @@ def is_usable(worktree: Worktree) -> bool:
 
 def uncommitted(journal: Journal, halt: Halt | None = None) -> Uncommitted:
     worktree = journal.details["worktree"]
+    copied = set(worktree["withheld"])
+
+    def is_changed(path: str) -> bool:
+        with suppress(OSError):
+            modified_at = os.lstat(f"{worktree['root']}/{path}").st_mtime
+            return modified_at >= worktree["made_at"] or not is_among(storable(path), copied)
+        return False
+
     with with_own_index(Git(worktree["common_dir"], worktree["root"], halt or Halt()), own_index(journal)) as git:
         tree, withheld = _stage_files(journal, git, ())
-        unseen = set(untracked(git, with_ignored=True)).difference(withheld)
-        for entry in git.names("ls-files", "-z", "--stage"):
-            path = entry.partition("\t")[2]
-            folder = f"{git.work_tree}/{path}"
-            if entry.startswith(SUBMODULE) and os.path.realpath(folder) == folder:
-                unseen.update(inner for inner, file in walk(folder, f"{path}/") if file.name != ".git")
-        return Uncommitted([change.path for change in git.changes(worktree["tip"], tree)], withheld, sorted(unseen))
+        ignored = set(untracked(git, with_ignored=True)).difference(withheld)
+        return Uncommitted(
+            due=[change.path for change in git.changes(worktree["tip"], tree)],
+            withheld=list(filter(is_changed, [*withheld, *files_of_submodules(git)])),
+            ignored=list(filter(is_changed, sorted(ignored))),
+        )
 
 
 def commit_files(journal: Journal, message: str, halt: Halt | None = None) -> str:

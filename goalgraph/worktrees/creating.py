@@ -68,7 +68,7 @@ def make_worktree(
         for path in checkout.submodules:
             carry_submodule(path, user.work_tree, root)
         for other, _ in earlier:
-            _take_over_left_out(other, root)
+            _take_over_left_out(other, worktree)
         os.makedirs(worktree["folder"], exist_ok=True)
         note_origin(settings, worktree["folder"], journal.origin)
     except BaseException:
@@ -113,11 +113,13 @@ def _first_commits(user: Git, checkout: Checkout, earlier: Sequence[tuple[Journa
     return tip
 
 
-def _take_over_left_out(earlier: Journal, root: str) -> None:
+def _take_over_left_out(earlier: Journal, worktree: Worktree) -> None:
     """Its work was proven with these files. They count as changed here too, so that they are handed on."""
+    root = worktree["root"]
     for path in left_out_of(earlier).work:
+        worktree["withheld"].append(storable(path))
         carry(path, earlier.details["worktree"]["root"], root)
-        if os.path.realpath(f"{root}/{path}") == f"{root}/{path}":
+        if os.path.realpath(f"{root}/{path}") == f"{root}/{path}" and os.path.isfile(f"{root}/{path}"):
             os.utime(f"{root}/{path}")
 
 

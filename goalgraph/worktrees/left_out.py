@@ -3,13 +3,11 @@
 import os
 from typing import NamedTuple
 
-from goalgraph.rules.text import storable
 from goalgraph.store.journal import Journal
 from goalgraph.workspace.files import file_digest
 from goalgraph.workspace.folders import build_folder_of
 from goalgraph.worktrees.committing import is_usable, uncommitted
 from goalgraph.worktrees.products import Products
-from goalgraph.worktrees.staging import is_among
 
 
 class LeftOut(NamedTuple):
@@ -25,23 +23,17 @@ def left_out_of(journal: Journal) -> LeftOut:
     worktree = journal.details["worktree"]
     if not is_usable(worktree):
         return LeftOut([], [])
-    files, products, copied = uncommitted(journal), Products(journal), set(worktree["withheld"])
-    work: list[str] = []
-    made: list[str] = []
-    withheld = set(files.withheld)
-    for path in sorted({*files.withheld, *files.unseen}):
-        location = f"{worktree['root']}/{path}"
-        if not os.path.lexists(location):
-            continue
-        if is_among(storable(path), copied) and os.lstat(location).st_mtime < worktree["made_at"]:
-            continue
-        if path not in withheld and (folder := build_folder_of(path)):
-            made.append(folder)
-        elif path in products and path not in withheld:
-            continue
-        elif _content(location) != _content(f"{worktree['checkout']}/{path}"):
-            (made if path in products else work).append(path)
-    return LeftOut(work, list(dict.fromkeys(made)))
+    files, products = uncommitted(journal), Products(journal)
+
+    def user_lacks(path: str) -> bool:
+        return _content(f"{worktree['root']}/{path}") != _content(f"{worktree['checkout']}/{path}")
+
+    sources = [*files.withheld, *(path for path in files.ignored if not build_folder_of(path))]
+    builds = set(filter(None, map(build_folder_of, files.ignored)))
+    return LeftOut(
+        work=sorted(path for path in sources if path not in products and user_lacks(path)),
+        made=sorted([*builds, *(path for path in files.withheld if path in products and user_lacks(path))]),
+    )
 
 
 def _content(location: str) -> str | None:

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from goalgraph.workspace.folders import SKIPPED_FOLDERS
+from goalgraph.workspace.folders import SKIPPED_FOLDERS, walk
 from goalgraph.workspace.secret_files import holds_secrets
-from goalgraph.worktrees.git import EXECUTABLE, PLAIN, Git, Version
+from goalgraph.worktrees.git import EXECUTABLE, PLAIN, SUBMODULE, Git, Version
 
 _INSTALLED = [f"--exclude={name}/" for name in (*sorted(SKIPPED_FOLDERS), "*.egg-info")]
 _MARKS_OF_AN_INSTALLATION = ("/pyvenv.cfg", "/CACHEDIR.TAG")
@@ -85,6 +85,14 @@ def untracked(git: Git, *, with_ignored: bool = False) -> list[str]:
             paths.append(path)
     installed = {path.rpartition("/")[0] for path in paths if path.endswith(_MARKS_OF_AN_INSTALLATION)}
     return [path for path in paths if not is_among(path, installed)]
+
+
+def files_of_submodules(git: Git) -> Iterator[str]:
+    for entry in git.names("ls-files", "-z", "--stage"):
+        path = entry.partition("\t")[2]
+        folder = f"{git.work_tree}/{path}"
+        if entry.startswith(SUBMODULE) and os.path.realpath(folder) == folder:
+            yield from (inner for inner, file in walk(folder, f"{path}/") if file.name != ".git")
 
 
 def is_a_file(top: str, path: str) -> bool:
