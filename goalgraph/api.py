@@ -17,7 +17,8 @@ from goalgraph.models.messages import origin_of
 from goalgraph.night.build import build_night_graph, build_served_night_graph
 from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import GoalError, Refused
-from goalgraph.rules.goal import Goal, Item, Status, Usage, is_open
+from goalgraph.rules.goal import Goal, Item, Status, is_open
+from goalgraph.rules.usage import Usage
 from goalgraph.service import Service
 from goalgraph.store.transcript import new_id
 

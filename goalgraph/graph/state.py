@@ -52,8 +52,8 @@ class Conversation(TypedDict, total=False):
     messages: Annotated[list[AnyMessage], DeltaChannel(merge_messages, snapshot_frequency=_WRITES_BETWEEN_SNAPSHOTS)]
 
 
-class Input(Conversation, total=False):
-    """A goal with what belongs to it, or messages. The former last one step, so the next goal inherits nothing."""
+class GoalInput(TypedDict, total=False):
+    """A goal with what belongs to it. These last one step, so the next goal inherits nothing."""
 
     objective: Annotated[str, EphemeralValue]
     checks: Annotated[list[str], EphemeralValue]
@@ -68,6 +68,10 @@ class Input(Conversation, total=False):
     max_tokens: Annotated[int | str, EphemeralValue]
     max_cost: Annotated[float | str, EphemeralValue]
     max_time: Annotated[float | str, EphemeralValue]
+
+
+class Input(Conversation, GoalInput, total=False):
+    """A goal, or messages."""
 
 
 class Output(Conversation, total=False):

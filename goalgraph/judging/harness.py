@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from goalgraph.rules.goal import Goal, Metric
+from goalgraph.rules.goal import Goal
 from goalgraph.rules.metric import metric_of
+from goalgraph.rules.metric_record import Metric
 from goalgraph.rules.tamper import THE_MEASURING_SCRIPT, Change, measuring_scripts
 from goalgraph.suspects import imports, paths
 from goalgraph.tracking.versions import Versions

@@ -13,8 +13,9 @@ from goalgraph.halt import Halt, Halted
 from goalgraph.judging.check_runner import checks_at_work
 from goalgraph.redaction import Redactor
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import Goal, Metric, Stream, is_live
+from goalgraph.rules.goal import Goal, is_live
 from goalgraph.rules.metric import Measurement, metric_of
+from goalgraph.rules.metric_record import Metric, Stream
 from goalgraph.rules.pipes import with_strict_pipes
 from goalgraph.rules.readings import in_unit, last_number
 from goalgraph.rules.text import end_of

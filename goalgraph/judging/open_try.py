@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from goalgraph.halt import Halt
 from goalgraph.judging.kept_state import by_products, with_news
 from goalgraph.prompts import render
-from goalgraph.rules.goal import Goal, Try
+from goalgraph.rules.goal import Goal
 from goalgraph.rules.metric import metric_of, show_try
+from goalgraph.rules.metric_record import Try
 from goalgraph.rules.text import some
 from goalgraph.rules.tries import with_try
 from goalgraph.runtime.step import Step

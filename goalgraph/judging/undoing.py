@@ -8,8 +8,9 @@ from goalgraph.halt import Halt
 from goalgraph.judging.checks import changes_of, unapproved_check
 from goalgraph.judging.kept_state import by_products, outputs_of, take_stock
 from goalgraph.judging.open_try import end_jobs, recorded, turn_of_open_try
-from goalgraph.rules.goal import Goal, Try, is_live, stopped
+from goalgraph.rules.goal import Goal, is_live, stopped
 from goalgraph.rules.metric import metric_of
+from goalgraph.rules.metric_record import Try
 from goalgraph.rules.noise import beats
 from goalgraph.rules.position import resting
 from goalgraph.rules.tamper import review_changes

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from goalgraph.halt import POLL_SECONDS, Halt
-from goalgraph.rules.goal import Limit, Limits, Spend, no_spend
+from goalgraph.rules.goal import Limit, Limits
 from goalgraph.rules.limits import NO_LIMITS, Amount, Budget, Rates, judgment_share, reply_room
+from goalgraph.rules.usage import Spend, no_spend
 from goalgraph.store.ledger import Ledger, Receipt, add_spend
 
 SHORTEST_REPLY = 128

@@ -5,32 +5,20 @@ from typing import Annotated, Any, Literal
 from langgraph.channels import EphemeralValue
 from typing_extensions import TypedDict
 
-from goalgraph.rules.goal import Goal, Status, Usage
+from goalgraph.graph.state import GoalInput
+from goalgraph.rules.goal import Goal, Status
+from goalgraph.rules.usage import Usage
 
 
-class Input(TypedDict, total=False):
+class Input(GoalInput, total=False):
     """A `batch` file, or an `objective` with its `attempts`. With neither, the group goes on where it stood."""
 
     name: str
     batch: Annotated[str, EphemeralValue]
     jobs: Annotated[int, EphemeralValue]
 
-    objective: Annotated[str, EphemeralValue]
     attempts: Annotated[int, EphemeralValue]
     attempt_models: Annotated[list[str], EphemeralValue]
-    checks: Annotated[list[str], EphemeralValue]
-    hidden_checks: Annotated[list[str], EphemeralValue]
-    hide: Annotated[list[str], EphemeralValue]
-    criteria: Annotated[list[str], EphemeralValue]
-    protect: Annotated[list[str], EphemeralValue]
-    minimize: Annotated[str, EphemeralValue]
-    maximize: Annotated[str, EphemeralValue]
-    target: Annotated[float | str, EphemeralValue]
-
-    max_turns: Annotated[int | str, EphemeralValue]
-    max_tokens: Annotated[int | str, EphemeralValue]
-    max_cost: Annotated[float | str, EphemeralValue]
-    max_time: Annotated[float | str, EphemeralValue]
 
     answers: Annotated[dict[str, str], EphemeralValue]
     """For members that wait, by their names."""

@@ -3,12 +3,13 @@
 import shlex
 
 from goalgraph.rules.commands import COMMANDS, CONTROLS
-from goalgraph.rules.goal import Goal, Item, Spend, open_items, tally
+from goalgraph.rules.goal import Goal, Item, open_items, tally
 from goalgraph.rules.limits import show_limits, used_up
 from goalgraph.rules.metric import metric_of, show_metric, show_noise, show_try, show_value
 from goalgraph.rules.questions import Question
 from goalgraph.rules.text import count, one_line, some
 from goalgraph.rules.units import show_dollars, show_seconds
+from goalgraph.rules.usage import Spend
 
 _TRIES_IN_STATUS = 3
 

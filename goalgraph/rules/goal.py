@@ -6,7 +6,9 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from goalgraph.rules.errors import Refused
+from goalgraph.rules.metric_record import Metric
 from goalgraph.rules.summaries import Summary
+from goalgraph.rules.usage import Usage, no_spend
 
 MAX_TEXT_BYTES = 100_000
 
@@ -19,8 +21,6 @@ StopCause = (
     Limit
     | Literal["judge_failed", "idle", "stalled", "provider", "cancelled", "breakpoint", "storage", "workspace", "setup"]
 )
-Direction = Literal["minimize", "maximize"]
-Stream = Literal["stdout", "stderr"]
 
 
 class Evidence(TypedDict):
@@ -118,69 +118,6 @@ class Blocker(TypedDict):
     reports: int
 
 
-class Try(TypedDict):
-    """One turn's changes, measured and then kept or undone."""
-
-    turn: int
-    value: float | None
-    """None if the command gave none, or the try was never measured."""
-    runs: list[float]
-    kept: bool
-    new_best: bool
-    note: str
-    """What the worker says it tried."""
-    reason: str
-
-
-class Metric(TypedDict):
-    """A number to improve."""
-
-    command: str
-    direction: Direction
-    target: float | None
-    baseline: float | None
-    """None until it is measured."""
-    spread: float
-    """How far apart the baseline's runs were."""
-    best: float | None
-    """The value of the kept files."""
-    runs: list[float]
-    """Their latest runs."""
-    tries: list[Try]
-    unit: str
-    """The baseline's. Every value is in it."""
-    stream: Stream | None
-    """Where the command prints its number."""
-    outputs: list[str]
-    """Files of the project that every run of the command writes anew."""
-    snapshot: str
-    """The one that the next try starts from."""
-    state: str
-    """The fingerprint of the files that `best` was measured on."""
-    news: str
-    """What the worker has not been told yet."""
-    verdict: str
-    """The judge's last reason. The goal's `last_reason` is replaced after each try, judged or not."""
-    briefed: int
-    """How many tries the worker's briefing lists. Its messages hold the later ones."""
-
-
-class Spend(TypedDict):
-    requests: int
-    input_tokens: int
-    cached_tokens: int
-    output_tokens: int
-    reasoning_tokens: int
-    cost: float | None
-    """None where no price is known."""
-    unknown_requests: int
-
-
-class Usage(Spend):
-    active_seconds: float
-    by_role: dict[str, Spend]
-
-
 class Limits(TypedDict):
     max_turns: int | None
     max_tokens: int | None
@@ -246,12 +183,6 @@ class Goal(Limits):
     """The turns that only a measure has shown progress in, since the last new tick."""
     unknown_effects: list[Effect]
     usage: Usage
-
-
-def no_spend() -> Spend:
-    return Spend(
-        requests=0, input_tokens=0, cached_tokens=0, output_tokens=0, reasoning_tokens=0, cost=None, unknown_requests=0
-    )
 
 
 def new_item(text: str, source: Literal["user", "refiner", "goal"], check: str | None = None) -> Item:

@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple
 from typing_extensions import TypedDict
 
 from goalgraph.rules.commands import Order
-from goalgraph.rules.goal import Goal, Limits, Status, Usage, is_live, new_goal, stopped, tally
+from goalgraph.rules.goal import Goal, Limits, Status, is_live, new_goal, stopped, tally
 from goalgraph.rules.limits import LIMITS, NO_LIMITS, capped, with_limits
 from goalgraph.rules.questions import Question
+from goalgraph.rules.usage import Usage
 
 Records = dict[str, Goal]
 """By the member's name, in the order of the members."""

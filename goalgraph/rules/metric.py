@@ -5,7 +5,8 @@ from statistics import median
 from typing import NamedTuple
 
 from goalgraph.rules.evidence import digest
-from goalgraph.rules.goal import Direction, Evidence, Goal, Item, Metric, Stream, Try, new_item
+from goalgraph.rules.goal import Evidence, Goal, Item, new_item
+from goalgraph.rules.metric_record import Direction, Metric, Stream, Try
 from goalgraph.rules.noise import bar_of, beats, is_better, noise_of, spread_of
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from goalgraph.rules.goal import Metric
+from goalgraph.rules.metric_record import Metric
 
 _REMEMBERED_RUNS = 6
 _NEAR_THE_BASELINE = 0.5

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from goalgraph.rules.goal import Metric
 from goalgraph.rules.metric import show_number
+from goalgraph.rules.metric_record import Metric
 
 _ROWS = 10
 _COLUMNS = 60

@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from goalgraph.rules.goal import Flag, Goal, Item, Metric, Try, is_decided_by_check, open_items
+from goalgraph.rules.goal import Flag, Goal, Item, is_decided_by_check, open_items
 from goalgraph.rules.metric import Measurement, is_a_step_back, is_gain, metric_of, show_value, with_best
+from goalgraph.rules.metric_record import Metric, Try
 from goalgraph.rules.noise import bar_of, beats
 from goalgraph.rules.proof import is_the_judges
 from goalgraph.rules.tamper import THE_MEASURING_SCRIPT

@@ -9,10 +9,11 @@ from typing import Any, cast
 
 from goalgraph.rules import groups
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.goal import Goal, Limits, Spend, is_open, no_spend, stopped
+from goalgraph.rules.goal import Goal, Limits, is_open, stopped
 from goalgraph.rules.groups import Group, GroupView, Member, new_group
 from goalgraph.rules.text import storable
 from goalgraph.rules.upgrade import upgrade_goal
+from goalgraph.rules.usage import Spend, no_spend
 from goalgraph.store.database import Database, to_json
 from goalgraph.store.journal import Journal, View
 from goalgraph.store.ledger import Ledger, add_spend, total_usage

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from goalgraph.rules.goal import Spend, Usage, no_spend
 from goalgraph.rules.limits import Amount, Rates
+from goalgraph.rules.usage import Spend, Usage, no_spend
 from goalgraph.store.database import Database
 from goalgraph.store.shares import Shares
 

@@ -4,11 +4,12 @@ from typing import Any
 
 from goalgraph.rules import describe
 from goalgraph.rules.checks import show_run
-from goalgraph.rules.goal import Goal, Item, Limits, Usage, is_open
+from goalgraph.rules.goal import Goal, Item, Limits, is_open
 from goalgraph.rules.limits import LIMITS, show_limit
 from goalgraph.rules.questions import Question, heading_of
 from goalgraph.rules.text import count
 from goalgraph.rules.units import show_dollars, show_seconds
+from goalgraph.rules.usage import Usage
 from goalgraph.service import Service
 from goalgraph.store.groups import StoredGroup
 from goalgraph.store.journal import Journal, View
