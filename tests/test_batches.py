@@ -34,6 +34,8 @@ def test_goals_build_on_each_other_and_a_question_holds_up_only_those_after_it(c
     assert statuses(goals) == {"first": "achieved", "second": "achieved", "asks": "waiting_user", "last": "queued"}
     assert goals["last"]["stop_reason"] == "It waits for asks." and len({it["branch"] for it in goals.values()}) == 4
     assert git(project, "status", "--porcelain") == ""
+    assert "echo first > first" in git(project, "log", "--grep", "the work of thread", goals["second"]["branch"])
+    assert {command_in(it) for it in server.requests["worker"] if "earlier goals" in it.text} == {"cat first > second"}
     assert cli.json("status", goals["last"]["thread_id"]) == goals["last"] == cli.json("list")[-1]
 
     requests = len(server.billed)

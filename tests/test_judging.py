@@ -39,6 +39,7 @@ def test_checks_run_anew_at_every_judgment(thread, server, workspace):
 def test_a_check_that_hangs_times_out(thread):
     goal = thread.run(checks=["sleep 60"], check_timeout=0.2, max_turns=1)
     assert goal["checklist"][0]["reason"] == "The check timed out (check_timeout)."
+    assert set(thread.log("check_result")) == {"sleep 60: timed out"}
 
 
 @pytest.mark.parametrize(

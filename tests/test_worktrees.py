@@ -431,3 +431,14 @@ def test_removal_keeps_whatever_the_user_does_not_have(repository, tmp_path):
     stranded = new_worktree("stranded", key=stranded.key, workspace=moved)
     assert not git(stranded.workspace, "status", "--short")
     assert "and the branch" in remove(stranded) and len(git(moved, "worktree", "list").splitlines()) == 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_a_repository_that_git_does_not_trust_is_refused(thread, workspace, monkeypatch, tmp_path):
+    make_repository(workspace)
+    os.chown(workspace / ".git", 12345, 12345)
+    with pytest.raises(Refused, match="does not trust"):
+        thread.run(checks=["true"], worktree=True)
+    put(tmp_path, {"gitconfig": f"[safe]\ndirectory = {workspace}\n"})
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    assert thread.run(checks=["true"], worktree=True)["status"] == "achieved"

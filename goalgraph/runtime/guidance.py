@@ -48,7 +48,7 @@ def guidance_for(run: Run, goal: Goal | None, role: str) -> Guidance:
         role="agent" if role == "worker" and run.options.worker else role,
     )
     if role == "worker" and (worktree := run.journal.details.get("worktree")):
-        setting += f"\n{render('worktree', worktree=worktree)}"
+        setting += "\n" + render("worktree", worktree=worktree, has_metric=bool(goal and goal["metric"]))
     own = clip(found["users_guide"], _most_chars(run, role))
     instructions = "\n\n".join(filter(None, [own, run.settings.instructions]))
     return Guidance(setting, instructions, {path: clip(text, most_chars) for path, text in found["guides"].items()})

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from goalgraph.rules.errors import Refused
-from goalgraph.rules.text import storable
+from goalgraph.rules.metric import show_metric
+from goalgraph.rules.text import clip, storable
 from goalgraph.rules.worktree import Work, Worktree, free_branch, plain_name, proof_of, unapplied
 from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
@@ -109,7 +110,7 @@ def _first_commits(user: Git, checkout: Checkout, earlier: Sequence[tuple[Journa
     for other, work in earlier:
         merged = user.merge(tree, work, f"The work of thread {other.thread_id} conflicts with what comes before it")
         if merged != tree:
-            tip, tree = user.commit(merged, [tip], f"goalgraph: the work of thread {other.thread_id}"), merged
+            tip, tree = user.commit(merged, [tip], _message_for(other)), merged
     return tip
 
 
@@ -121,6 +122,13 @@ def _take_over_left_out(earlier: Journal, worktree: Worktree) -> None:
         carry(path, earlier.details["worktree"]["root"], root)
         if os.path.realpath(f"{root}/{path}") == f"{root}/{path}" and os.path.isfile(f"{root}/{path}"):
             os.utime(f"{root}/{path}")
+
+
+def _message_for(other: Journal) -> str:
+    """A later goal's worker reads it to learn what came before."""
+    goal = other.published()[0]
+    paragraphs = [clip(goal["text"], 2_000), clip(goal["last_reply"], 2_000), show_metric(goal)] if goal else []
+    return "\n\n".join(filter(None, [f"goalgraph: the work of thread {other.thread_id}", *paragraphs]))
 
 
 def _register(journal: Journal, user: Git, worktree: Worktree) -> None:

@@ -1,13 +1,14 @@
 """Finding the user's repository: for a new worktree, and again after it has been renamed."""
 
 import os
+import shlex
 
 from goalgraph.rules.errors import Refused
 from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
 from goalgraph.workspace.credentials import is_within
 from goalgraph.workspace.folders import top_of
-from goalgraph.workspace.git import find_git_dirs
+from goalgraph.workspace.git import find_git_dirs, run_git
 from goalgraph.workspace.place import identity_of
 from goalgraph.workspace.secret_files import note_origin
 from goalgraph.worktrees.git import Git, refuse_old_git
@@ -19,6 +20,7 @@ def repository_around(folder: str, settings: Settings) -> tuple[Git, str]:
     if not git_dirs or is_within(folder, git_dirs):
         raise Refused(f"worktree needs a git repository, and {folder} is not in one. Run `git init` there first.")
     refuse_old_git()
+    _refuse_untrusted(top)
     if is_within(os.path.realpath(settings.worktrees), [top, *git_dirs, settings.home]):
         raise Refused(
             f"The folder for worktrees, {settings.worktrees}, lies in the repository or in goalgraph's state. "
@@ -56,3 +58,13 @@ def catch_up(journal: Journal, settings: Settings) -> None:
             journal.origin = here
             follow_repository(journal, settings)
             journal.save()
+
+
+def _refuse_untrusted(top: str) -> None:
+    """Its config can name filters, which would run outside the sandbox. Git asks who owns it only when it finds it."""
+    variables = {name: value for name, value in os.environ.items() if name.startswith(("GIT_CONFIG_", "SUDO_UID"))}
+    if not run_git("rev-parse", "--git-dir", cwd=top, accept=(0, 128), users_config=True, variables=variables):
+        raise Refused(
+            f"git does not trust the repository {top}, as when another user owns it. If you do: "
+            f"git config --global --add safe.directory {shlex.quote(top)}"
+        )
