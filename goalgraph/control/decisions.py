@@ -5,7 +5,7 @@ import time
 from goalgraph.control.goals import put_away
 from goalgraph.judging.checks import digest_now
 from goalgraph.rules import describe
-from goalgraph.rules.decision import Decision, Facts, finished_plan
+from goalgraph.rules.decision import NOT_JUDGED, Decision, Facts, finished_plan
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.position import resting
 from goalgraph.rules.stops import Patience
@@ -45,7 +45,11 @@ def put_into_effect(step: Step, decision: Decision) -> None:
     step.position = resting()
     step.thread["judged_plan"] = finished_plan(goal)
     step.restated = ("last_reason",)
-    step.run.tell(f"{'Met' if is_achieved else 'Not met'}. {goal['last_reason']}".strip(), "verdict")
+    reason = goal["last_reason"] or ""
+    if reason.startswith(NOT_JUDGED):
+        step.run.tell(reason)
+    else:
+        step.run.tell(f"{'Met' if is_achieved else 'Not met'}. {reason}".strip(), "verdict")
     if question:
         step.park(question)
     if is_achieved:
