@@ -137,7 +137,8 @@ def apply(name: str, *, force: bool = False, dry_run: bool = False, undo: bool =
     journals = Groups(service).to_apply(name)
     if undo:
         return applying.undo(journals, service.settings, dry_run=dry_run)
-    return applying.apply(journals, service.settings, force=force, dry_run=dry_run)
+    as_group = Groups(service).lookup(name) is not None
+    return applying.apply(journals, service.settings, force=force, dry_run=dry_run, as_group=as_group)
 
 
 def judge(text: str, *, checks: Sequence[str] = (), criteria: Sequence[str] = (), **settings: Any) -> Judgment:

@@ -19,13 +19,24 @@ from goalgraph.worktrees.locating import catch_up
 __all__ = ["Applied", "FailedCheck", "apply", "undo"]
 
 
-def apply(journals: Sequence[Journal], settings: Settings, *, force: bool = False, dry_run: bool = False) -> Applied:
-    """These threads' work in order, all or nothing. Raises Refused; a conflict or a failed check is in the result."""
+def apply(
+    journals: Sequence[Journal],
+    settings: Settings,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+    as_group: bool = False,
+) -> Applied:
+    """These threads' work in order, all or nothing. Raises Refused; a conflict or a failed check is in the result.
+
+    `as_group` says that the user named their batch or attempts, and not the threads themselves.
+    """
+    named = set() if as_group else {journal.key for journal in journals}
     journals = _with_earlier_threads(journals)
     with _holding(journals, settings) as user:
         writer = Writer(user, journals)
         cut_short = writer.finish(dry_run=dry_run)
-        offers = offers_of(journals, user, force=force)
+        offers = offers_of(journals, user, named, force=force)
         result = Applied([it.journal.thread_id for it in offers], user.work_tree, dry_run=dry_run)
         result.passed_over = [it.thread_id for it in journals if it.thread_id not in result.threads]
         result.notes = [*cut_short, *(note for offer in offers for note in offer.notes)]

@@ -1,13 +1,13 @@
 """Which of a thread's commits is to be applied."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from goalgraph.rules import describe
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import some, storable
-from goalgraph.rules.worktree import Work, Worktree, proof_of, unapplied
+from goalgraph.rules.worktree import Work, Worktree, last_proven, proof_of, unapplied
 from goalgraph.store.journal import Journal
 from goalgraph.worktrees.committing import commit_files
 from goalgraph.worktrees.git import Git
@@ -34,14 +34,20 @@ class Offer(NamedTuple):
         return bool(self.proven and (self.left_out or tree != user.tree_of(self.work.commit)))
 
 
-def offers_of(journals: Sequence[Journal], user: Git, *, force: bool) -> list[Offer]:
-    """Without the threads that have been applied as they stand."""
-    offers = [_offer_of(journal, user, force=force) for journal in journals]
+def offers_of(journals: Sequence[Journal], user: Git, named: Collection[str], *, force: bool) -> list[Offer]:
+    """Without the threads that have been applied as they stand. `named` has the keys of those that the user named."""
+    offers = [_offer_of(it, _goal_to_apply(it, is_named=it.key in named), user, force=force) for it in journals]
     return [it for it in offers if not it.worktree["applied"] or it.work.base != it.work.commit]
 
 
-def _offer_of(journal: Journal, user: Git, *, force: bool) -> Offer:
-    name, worktree, goal = journal.thread_id, journal.details["worktree"], journal.view().goal
+def _goal_to_apply(journal: Journal, *, is_named: bool) -> Goal | None:
+    """A thread that comes with a group or with a later thread is wanted for its proof, whatever it has done since."""
+    proven = None if is_named else last_proven(journal.details["worktree"], journal.goals())
+    return proven or journal.view().goal
+
+
+def _offer_of(journal: Journal, goal: Goal | None, user: Git, *, force: bool) -> Offer:
+    name, worktree = journal.thread_id, journal.details["worktree"]
     if not worktree["is_made"]:
         raise Refused(f"Thread {name} was stopped before its worktree was made, so it has no work. Run it again.")
     proof = proof_of(worktree, goal)

@@ -27,7 +27,8 @@ def apply(thread: str | None, force: bool, dry_run: bool, undo: bool, as_json: b
     if undo:
         result = applying.undo(journals, service.settings, dry_run=dry_run)
     else:
-        result = applying.apply(journals, service.settings, force=force, dry_run=dry_run)
+        as_group = Groups(service).lookup(thread) is not None
+        result = applying.apply(journals, service.settings, force=force, dry_run=dry_run, as_group=as_group)
     say(result.in_words(), err=as_json or not result.succeeded)
     if as_json:
         print_json(asdict(result))

@@ -94,6 +94,18 @@ def proof_of(worktree: Worktree, goal: Goal | None) -> Proof | None:
     return proof if is_proven else None
 
 
+def last_proven(worktree: Worktree, goals: Sequence[Goal]) -> Goal | None:
+    """The goal whose proof stands, though unproven ones may have followed it.
+
+    After a later commit was applied by force there is none, since merging the proof would take that back out.
+    """
+    goal = next((it for it in goals if proof_of(worktree, it)), None)
+    if not goal or goal is goals[-1]:
+        return goal
+    proof, applied = worktree["proof"], worktree["applied"]
+    return goal if not applied or (proof and applied[-1]["commit"] == proof["commit"]) else None
+
+
 def unapplied(worktree: Worktree, commit: str) -> Work:
     """The thread's work up to this commit that the user's files have not been given yet."""
     applied = worktree["applied"]

@@ -10,7 +10,7 @@ from pathlib import Path
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.metric import show_metric
 from goalgraph.rules.text import clip, storable
-from goalgraph.rules.worktree import Work, Worktree, free_branch, plain_name, proof_of, unapplied
+from goalgraph.rules.worktree import Work, Worktree, free_branch, last_proven, plain_name, proof_of, unapplied
 from goalgraph.settings import Settings
 from goalgraph.store.journal import Journal
 from goalgraph.workspace.secret_files import note_origin
@@ -96,7 +96,7 @@ def _proven_work(journal: Journal, thread_id: str, common_dir: str) -> tuple[Jou
     namesakes = Journal.select(journal.database, "thread_id = ?", thread_id)
     for other in namesakes:
         worktree = other.details.get("worktree")
-        proof = worktree and proof_of(worktree, other.published()[0])
+        proof = worktree and proof_of(worktree, last_proven(worktree, other.goals()))
         if worktree and proof and worktree["common_dir"] == common_dir:
             return other, unapplied(worktree, proof["commit"])
     raise Refused(f"Thread {thread_id} has no proven work in a worktree of this repository to start from.")
@@ -126,7 +126,7 @@ def _take_over_left_out(earlier: Journal, worktree: Worktree) -> None:
 
 def _message_for(other: Journal) -> str:
     """A later goal's worker reads it to learn what came before."""
-    goal = other.published()[0]
+    goal = last_proven(other.details["worktree"], other.goals())
     paragraphs = [clip(goal["text"], 2_000), clip(goal["last_reply"], 2_000), show_metric(goal)] if goal else []
     return "\n\n".join(filter(None, [f"goalgraph: the work of thread {other.thread_id}", *paragraphs]))
 

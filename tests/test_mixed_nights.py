@@ -1,0 +1,27 @@
+"""Worktrees, numbers, attempts and batches, where one meets another."""
+
+import pytest
+
+import goalgraph
+from tests.conftest import git, put
+from tests.nights import doing, table
+from tests.scripted import bash, say
+
+
+def test_an_unproven_follow_up_does_not_hide_a_goals_proven_work(cli, server, project, night):
+    first = goalgraph.batch(night(table("a"))).goals["a"]["thread_id"]
+    server.script(worker=[bash("touch extra"), say()])
+    cli("run", doing("touch extra"), "--thread", first, "--check", "false", "--max-turns", 1, code=4)
+    server.script(worker=[bash("touch b"), say()])
+
+    file = night(table("a"), table("b", check="test -e a -a -e b -a ! -e extra", after=["a"]))
+    second = goalgraph.batch(file).goals["b"]["thread_id"]
+
+    with pytest.raises(goalgraph.Refused, match="not proven"):
+        goalgraph.apply(first)
+    assert goalgraph.apply(second, dry_run=True).added == ["a", "b"]
+    assert "Later changes to extra are not proven" in cli("apply", file, "--force").stdout
+    assert (project / "b").exists() and not (project / "extra").exists()
+
+    assert goalgraph.apply(first, force=True).added == ["extra"]
+    assert not goalgraph.apply(str(file), force=True).deleted
