@@ -72,7 +72,8 @@ class StoredThread:
         files = self.history.files_of(goal)
         outputs = files.read("hidden-output") or {}
         hidden = [HiddenCheck(command, outputs.get(command, "")) for command in files.concealed().commands]
-        return report(goal, [change[:2] for change in changed_files(self.history, goal, Halt())], hidden)
+        changes = [change[:2] for change in changed_files(self.history, goal, Halt())]
+        return report(goal, changes, hidden, self._journal.moved_refs())
 
     def roll_back(self, goal: Goal, turn: str, *, force: bool = False, dry_run: bool = False) -> "Restored":
         from goalgraph.tracking.rollback import roll_back

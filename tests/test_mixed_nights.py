@@ -1,5 +1,7 @@
 """Worktrees, numbers, attempts and batches, where one meets another."""
 
+import json
+
 import pytest
 
 import goalgraph
@@ -25,3 +27,14 @@ def test_an_unproven_follow_up_does_not_hide_a_goals_proven_work(cli, server, pr
 
     assert goalgraph.apply(first, force=True).added == ["extra"]
     assert not goalgraph.apply(str(file), force=True).deleted
+
+
+def test_a_ref_that_moved_in_the_night_is_reported_in_the_morning(cli, project, night):
+    file = night(table("a", "echo a > a; git tag stray"))
+
+    run = cli("batch", file, "--sandbox", "off", "--quiet", "--json")
+
+    thread = json.loads(run.stdout)["goals"]["a"]["thread_id"]
+    shown = [run.stderr, cli("status", file).stderr, cli("status", thread).stderr, cli("report", thread).stdout]
+    shown.append(cli("report", file).stdout.partition("### a")[0])
+    assert all("update-ref -d refs/tags/stray" in text for text in shown)

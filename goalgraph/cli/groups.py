@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from goalgraph.cli.options import import_graph
-from goalgraph.cli.printing import EXIT_CODES, as_table, print_json, say
+from goalgraph.cli.printing import EXIT_CODES, as_table, print_json, say, warn
 from goalgraph.night.groups import Groups
 from goalgraph.rules import describe_groups
 from goalgraph.rules.goal import Goal
@@ -143,6 +143,7 @@ def run_group(service: Service, given: Mapping[str, Any], *, as_json: bool, quie
             print_outcome(stored.view(), as_json)
         raise
     print_outcome(view, as_json)
+    warn(StoredGroup(service.database, view.group["name"]).moved_refs())
     return exit_code(view)
 
 
@@ -157,4 +158,5 @@ def follow(stored: StoredGroup, *, quiet: bool = False) -> GroupView:
 
 def watch_group(stored: StoredGroup, as_json: bool) -> int:
     print_outcome(view := follow(stored), as_json)
+    warn(stored.moved_refs())
     return exit_code(view)

@@ -22,6 +22,11 @@ def say(text: str, *, err: bool = False, **style: Any) -> None:
     click.echo(click.style(printable(text), **style) if style else printable(text), err=err)
 
 
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        say(warning, err=True, fg="red")
+
+
 def as_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

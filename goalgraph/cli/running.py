@@ -11,7 +11,7 @@ import click
 
 from goalgraph.cli import groups
 from goalgraph.cli.options import all_settings, as_json, import_graph, thread_argument
-from goalgraph.cli.printing import Progress, exit_code, print_json, print_outcome, say
+from goalgraph.cli.printing import Progress, exit_code, print_json, print_outcome, say, warn
 from goalgraph.cli.text import STANDARD_INPUT, TextCommand, given_text, name_and_text, text_file, typed_options
 from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import Refused, ThreadBusy
@@ -86,6 +86,8 @@ class Foreground:
                 print_json(view.goal)
             return 1
         print_outcome(view, self._as_json)
+        if journal := self.service.lookup(thread_id):
+            warn(journal.moved_refs())
         return exit_code(view)
 
     def _run_here(self, thread_id: str, given: Mapping[str, Any]) -> View:

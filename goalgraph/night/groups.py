@@ -212,7 +212,7 @@ class Groups:
                 proofs[member["name"]] = self.report(attempts)
             elif (journal := stored.journal_of(member)) and stored.look_at(member).goal:
                 proofs[member["name"]] = self._service.report(journal, view.records[member["name"]])
-        return describe_groups.report(view, proofs)
+        return describe_groups.report(view, proofs, [] if view.group["batch"] else stored.moved_refs())
 
     def to_apply(self, name: str | None) -> list[Journal]:
         """The thread of this name, the winner of these attempts, or a batch's proven goals in order."""

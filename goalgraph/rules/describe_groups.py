@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from goalgraph.rules import describe
@@ -12,7 +12,7 @@ from goalgraph.rules.goal import Goal, tally
 from goalgraph.rules.groups import GroupView, Member, as_one_goal, is_waiting, proven, status_of
 from goalgraph.rules.limits import show_limits
 from goalgraph.rules.metric import show_metric, show_number
-from goalgraph.rules.report import inline
+from goalgraph.rules.report import inline, moved_refs_section
 from goalgraph.rules.text import count, one_line
 from goalgraph.rules.units import show_dollars, show_seconds
 
@@ -124,12 +124,12 @@ def outcome(view: GroupView) -> str:
     return "\n".join([headline(view), f"Used: {show_usage(view)}", *next_steps(view)])
 
 
-def report(view: GroupView, proofs: Mapping[str, str]) -> str:
+def report(view: GroupView, proofs: Mapping[str, str], moved_refs: Sequence[str]) -> str:
     """As Markdown. `proofs` holds the members' own reports."""
     headings, *rows = ([inline(cell) for cell in row] for row in table(view))
     lines = [f"## {inline(headline(view))}", ""]
     lines += [f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)]
-    lines += ["", f"Used: {inline(show_usage(view))}"]
+    lines += ["", f"Used: {inline(show_usage(view))}", *moved_refs_section(moved_refs)]
     for name, proof in proofs.items():
         title = name if view.group["kind"] == "batch" else f"Attempt {name}"
         lines += ["", f"### {inline(title)}", "", re.sub(r"(?m)^(#{2,4}) ", r"##\1 ", proof).rstrip()]

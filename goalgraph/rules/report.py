@@ -35,7 +35,9 @@ class HiddenCheck(NamedTuple):
     output: str
 
 
-def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[HiddenCheck]) -> str:
+def report(
+    goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[HiddenCheck], moved_refs: Sequence[str]
+) -> str:
     """`changes` holds each changed file with its kind of change."""
     done, waived, total = tally(goal)
     proven = f"{done} of {total} items proven" + f", {waived} waived" * bool(waived)
@@ -76,9 +78,14 @@ def report(goal: Goal, changes: Sequence[tuple[str, str]], hidden: Sequence[Hidd
     ]
     if goal["worktree"]:
         lines += ["", f"The work is on the branch {_code(goal['branch'] or '')}, in {_code(goal['worktree'])}."]
+    lines += moved_refs_section(moved_refs)
     for title, body in sections.items():
         lines += ["", f"### {title}", "", *body] if body else []
     return "\n".join(line.rstrip() for line in lines) + "\n"
+
+
+def moved_refs_section(warnings: Sequence[str]) -> list[str]:
+    return ["", "### Refs that moved", "", code_block("\n".join(warnings), "text")] if warnings else []
 
 
 def _tries(goal: Goal) -> Iterator[str]:

@@ -11,6 +11,9 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import some, storable
 
+WAY_BACK = "while a command ran. If that was not you, the way back is:"
+"""Part of each notice of a moved ref, by which those are found again."""
+
 _MAX_NAME_BYTES = 80
 
 

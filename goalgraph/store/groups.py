@@ -119,6 +119,10 @@ class StoredGroup:
         """Of all its threads, those of replaced members and of its goals' attempts too."""
         return Journal.select(self.database, "key IN (SELECT key FROM journal_members WHERE group_name = ?)", self.name)
 
+    def moved_refs(self) -> list[str]:
+        """Threads that run at once may all have seen the same move."""
+        return list(dict.fromkeys(warning for journal in self.journals() for warning in journal.moved_refs()))
+
     def proven_thread(self, member: Member) -> Journal | None:
         """The member's own, or its winner's."""
         attempts = self.attempts_of(member)

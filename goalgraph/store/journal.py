@@ -13,7 +13,7 @@ from goalgraph.rules.groups import clear_for
 from goalgraph.rules.questions import Question, refuse_unless_waiting, with_an_id
 from goalgraph.rules.text import storable
 from goalgraph.rules.upgrade import upgrade_goal
-from goalgraph.rules.worktree import Worktree
+from goalgraph.rules.worktree import WAY_BACK, Worktree
 from goalgraph.store.allowed import AllowedRules
 from goalgraph.store.database import Database, folder_of, to_json
 from goalgraph.store.failure_note import FailureNote
@@ -277,6 +277,11 @@ class Journal:
             if is_open(goal) and not goal["running"]:
                 goal["phase"] = "waiting"
         return View(goal, question, running)
+
+    def moved_refs(self) -> list[str]:
+        """The warnings about the user's refs, the latest first, which is the order in which to move them back."""
+        notices = self.transcript.notices() if "worktree" in self.details else []
+        return [entry["text"] for entry in reversed(notices) if WAY_BACK in entry["text"]]
 
     def goals(self) -> list[Goal]:
         """Every goal that the thread has had, oldest first."""

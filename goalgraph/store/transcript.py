@@ -90,6 +90,9 @@ class Transcript:
     def before(self, seq: int | None, limit: int) -> list[Entry]:
         return self._select("AND seq < ? ORDER BY seq DESC LIMIT ?", seq or 2**62, limit)[::-1]
 
+    def notices(self) -> list[Entry]:
+        return self._select("AND kind = 'notice' ORDER BY seq")
+
     def seq_before_last(self, count: int) -> int:
         return next((entry["seq"] - 1 for entry in self.before(None, count)), 0)
 

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from goalgraph.halt import Halt
-from goalgraph.rules.worktree import Worktree
+from goalgraph.rules.worktree import WAY_BACK, Worktree
 from goalgraph.worktrees.git import Git, checked_out_branches, files_of_branch
 
 Commits = dict[str, str]
@@ -73,7 +73,7 @@ class OtherRefs:
             what, words = "was made", ["update-ref", "-d", ref, str(new)]
         command = shlex.join(["git", "-C", self._worktree["checkout"], *words])
         name = ref.split("/", 2)[-1]
-        return f"Warning: {name} {what} while a command ran. If that was not you, the way back is: {command}"
+        return f"Warning: {name} {what} {WAY_BACK} {command}"
 
     def _stamp(self) -> object:
         """Git replaces a ref by renaming a new file, so a move changes its inode."""
