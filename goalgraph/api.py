@@ -111,7 +111,13 @@ def goal(
             raise Refused(f'Thread {thread_id} exists. Pass context_mode="shared" to go on in it.')
         if is_open(earlier.get("goal") or None):
             raise Refused(f"Thread {thread_id} has an open goal. Finish or clear it first.")
-    state = graph.invoke(given, config)
+    try:
+        state = graph.invoke(given, config)
+    except Refused:
+        if context_mode == "isolated" and "checkpointer" not in options:
+            storage = {name: options[name] for name in ("home", "database") if name in options}
+            Service(storage).discard_refused(config["configurable"]["thread_id"])
+        raise
     return GoalResult(
         state["goal"]["status"], _last_reply(state["messages"]), state["goal"]["thread_id"], state["goal"]
     )

@@ -38,3 +38,18 @@ def test_a_ref_that_moved_in_the_night_is_reported_in_the_morning(cli, project, 
     shown = [run.stderr, cli("status", file).stderr, cli("status", thread).stderr, cli("report", thread).stdout]
     shown.append(cli("report", file).stdout.partition("### a")[0])
     assert all("update-ref -d refs/tags/stray" in text for text in shown)
+
+
+def test_a_number_that_is_refused_leaves_no_worktree_to_stand_in_the_way(cli, project):
+    text = doing("echo 1 > n")
+    put(project, {"n": "9"})
+
+    cli("run", text, "--minimize", "sh bench.sh", "--worktree", "--thread", "t", code=2)
+    with pytest.raises(goalgraph.Refused, match="cannot be measured"):
+        goalgraph.goal(text, minimize="sh bench.sh", worktree=True, thread_id="t")
+
+    assert not git(project, "branch", "--list", "goalgraph/*")
+    put(project, {"bench.sh": "cat n"})
+    assert goalgraph.goal(text, minimize="sh bench.sh", target=1, worktree=True, thread_id="t").status == "achieved"
+    cli("run", text, "--minimize", "false", "--thread", "t", code=2)
+    assert goalgraph.apply("t", force=True).changed == ["n"]

@@ -59,7 +59,13 @@ class Foreground:
     def start(self, thread_id: str, given: Mapping[str, Any]) -> int:
         if self._detach:
             return self._start_detached(thread_id, ["--thread", thread_id, STANDARD_INPUT], given["objective"])
-        return self._run(thread_id, given)
+        is_new = not self.service.lookup(thread_id)
+        try:
+            return self._run(thread_id, given)
+        except Refused:
+            if is_new:
+                self.service.discard_refused(thread_id)
+            raise
 
     def answer(self, thread_id: str, text: str, question_id: str | None) -> int:
         if self._detach:

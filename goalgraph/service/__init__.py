@@ -80,6 +80,15 @@ class Service(Steering):
                     same.delete()
         return note
 
+    def discard_refused(self, thread_id: str) -> None:
+        """A new thread whose goal was refused in its worktree, which would keep the files that caused that."""
+        journal = self.lookup(thread_id)
+        if not (journal and "worktree" in journal.details and journal.details["own_checkpointer"]):
+            return
+        goal, _, running = journal.view()
+        if goal and goal["status"] == "cleared" and not (running or goal["usage"]["requests"] or goal["turns_used"]):
+            self.delete(journal)
+
     def models_of(self, journal: Journal | None, *, with_own_flags: bool = False) -> dict[str, str | None]:
         """By setting: those that a new thread would get, or that this one goes on with by its own settings."""
         if not journal:
