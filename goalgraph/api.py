@@ -115,7 +115,7 @@ def goal(
         state = graph.invoke(given, config)
     except Refused:
         if context_mode == "isolated" and "checkpointer" not in options:
-            storage = {name: options[name] for name in ("home", "database") if name in options}
+            storage = {name: value for name, value in options.items() if name in ("home", "database")}
             Service(storage).discard_refused(config["configurable"]["thread_id"])
         raise
     return GoalResult(

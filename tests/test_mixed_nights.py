@@ -51,5 +51,7 @@ def test_a_number_that_is_refused_leaves_no_worktree_to_stand_in_the_way(cli, pr
     assert not git(project, "branch", "--list", "goalgraph/*")
     put(project, {"bench.sh": "cat n"})
     assert goalgraph.goal(text, minimize="sh bench.sh", target=1, worktree=True, thread_id="t").status == "achieved"
+    put(project, {"bench.sh": "echo 99"})
+    assert "The number of thread t was not measured on the merged files." in goalgraph.apply("t", dry_run=True).notes
     cli("run", text, "--minimize", "false", "--thread", "t", code=2)
     assert goalgraph.apply("t", force=True).changed == ["n"]

@@ -29,6 +29,7 @@ class Rechecked(NamedTuple):
     thread_id: str
     runs: int
     failed: list[FailedCheck]
+    has_number: bool
 
 
 @dataclass
@@ -71,6 +72,8 @@ class Applied:
             self.notes.append(
                 f"These are not the files that thread {rechecked.thread_id} was proven on, and it has no check."
             )
+        if rechecked.has_number:
+            self.notes.append(f"The number of thread {rechecked.thread_id} was not measured on the merged files.")
 
     def in_words(self) -> str:
         lines = []

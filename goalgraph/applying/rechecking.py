@@ -57,7 +57,8 @@ def recheck(offer: Offer, merged: str, users_tree: str, settings: Settings) -> R
                     if code != 0:
                         text = end_of(scratch.outward(output.text(redact)).strip(), _SHOWN_CHARS)
                         failed.append(FailedCheck(journal.thread_id, command, None if killed else code, text))
-    return Rechecked(journal.thread_id, len(checks) + len(_hidden_checks_of(goal, concealed)), failed)
+    runs = len(checks) + len(_hidden_checks_of(goal, concealed))
+    return Rechecked(journal.thread_id, runs, failed, has_number=bool(goal["metric"]))
 
 
 def _checks_of(goal: Goal) -> list[str]:
