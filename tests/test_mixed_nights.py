@@ -35,7 +35,7 @@ def test_a_ref_that_moved_in_the_night_is_reported_in_the_morning(cli, project, 
     run = cli("batch", file, "--sandbox", "off", "--quiet", "--json")
 
     thread = json.loads(run.stdout)["goals"]["a"]["thread_id"]
-    shown = [run.stderr, cli("status", file).stderr, cli("status", thread).stderr, cli("report", thread).stdout]
+    shown = [run.stderr, cli("status", file).stdout, cli("status", thread).stdout, cli("report", thread).stdout]
     shown.append(cli("report", file).stdout.partition("### a")[0])
     assert all("update-ref -d refs/tags/stray" in text for text in shown)
 

@@ -143,7 +143,7 @@ def run_group(service: Service, given: Mapping[str, Any], *, as_json: bool, quie
             print_outcome(stored.view(), as_json)
         raise
     print_outcome(view, as_json)
-    warn(StoredGroup(service.database, view.group["name"]).moved_refs())
+    warn(StoredGroup(service.database, view.group["name"]).moved_refs(), as_json)
     return exit_code(view)
 
 
@@ -158,5 +158,5 @@ def follow(stored: StoredGroup, *, quiet: bool = False) -> GroupView:
 
 def watch_group(stored: StoredGroup, as_json: bool) -> int:
     print_outcome(view := follow(stored), as_json)
-    warn(stored.moved_refs())
+    warn(stored.moved_refs(), as_json)
     return exit_code(view)

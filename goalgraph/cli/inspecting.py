@@ -29,13 +29,13 @@ _WATCH_BACKLOG = 20
 def status(thread: str | None, as_json: bool, **settings: Any) -> None:
     service = Service(settings)
     if group := groups.group_named(service, thread):
-        warn(group.moved_refs())
+        warn(group.moved_refs(), as_json)
         return print_json(groups.record_of(group.view())) if as_json else groups.print_outcome(group.view(), False)
     if thread and (record := Groups(service).not_begun(thread)):
         return print_json(record) if as_json else say(f"Not started: {_in_brief(record)}")
     journal = service.find(thread)
     goal, question, _ = journal.view()
-    warn(journal.moved_refs())
+    warn(journal.moved_refs(), as_json)
     if as_json:
         return print_json(goal)
     return say(f"Thread: {journal.thread_id}, in {journal.workspace}\n{describe.status(goal, question, shell=True)}")
@@ -124,7 +124,7 @@ def watch(thread: str | None, as_json: bool, **settings: Any) -> int:
             progress({"type": "goal_update", "goal": view.goal})
         if not view.running:
             print_outcome(view, as_json)
-            warn(journal.moved_refs())
+            warn(journal.moved_refs(), as_json)
             return exit_code(view)
         time.sleep(0.1)
 

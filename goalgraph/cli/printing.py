@@ -22,9 +22,9 @@ def say(text: str, *, err: bool = False, **style: Any) -> None:
     click.echo(click.style(printable(text), **style) if style else printable(text), err=err)
 
 
-def warn(warnings: Sequence[str]) -> None:
+def warn(warnings: Sequence[str], as_json: bool) -> None:
     for warning in warnings:
-        say(warning, err=True, fg="red")
+        say(warning, err=as_json, fg="red")
 
 
 def as_table(rows: Sequence[Sequence[str]]) -> str:

@@ -93,7 +93,7 @@ class Foreground:
             return 1
         print_outcome(view, self._as_json)
         if journal := self.service.lookup(thread_id):
-            warn(journal.moved_refs())
+            warn(journal.moved_refs(), self._as_json)
         return exit_code(view)
 
     def _run_here(self, thread_id: str, given: Mapping[str, Any]) -> View:
