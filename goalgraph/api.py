@@ -111,7 +111,13 @@ def goal(
             raise Refused(f'Thread {thread_id} exists. Pass context_mode="shared" to go on in it.')
         if is_open(earlier.get("goal") or None):
             raise Refused(f"Thread {thread_id} has an open goal. Finish or clear it first.")
-    state = graph.invoke(given, config)
+    try:
+        state = graph.invoke(given, config)
+    except Refused:
+        if context_mode == "isolated" and "checkpointer" not in options:
+            storage = {name: value for name, value in options.items() if name in ("home", "database")}
+            Service(storage).discard_refused(config["configurable"]["thread_id"])
+        raise
     return GoalResult(
         state["goal"]["status"], _last_reply(state["messages"]), state["goal"]["thread_id"], state["goal"]
     )
@@ -137,7 +143,8 @@ def apply(name: str, *, force: bool = False, dry_run: bool = False, undo: bool =
     journals = Groups(service).to_apply(name)
     if undo:
         return applying.undo(journals, service.settings, dry_run=dry_run)
-    return applying.apply(journals, service.settings, force=force, dry_run=dry_run)
+    as_group = Groups(service).lookup(name) is not None
+    return applying.apply(journals, service.settings, force=force, dry_run=dry_run, as_group=as_group)
 
 
 def judge(text: str, *, checks: Sequence[str] = (), criteria: Sequence[str] = (), **settings: Any) -> Judgment:

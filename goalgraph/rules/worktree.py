@@ -11,6 +11,9 @@ from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.text import some, storable
 
+WAY_BACK = "while a command ran. If that was not you, the way back is:"
+"""Part of each notice of a moved ref, by which those are found again."""
+
 _MAX_NAME_BYTES = 80
 
 
@@ -92,6 +95,18 @@ def proof_of(worktree: Worktree, goal: Goal | None) -> Proof | None:
     proof = worktree["proof"]
     is_proven = goal and proof and goal["status"] == "achieved" and goal["id"] == proof["goal_id"]
     return proof if is_proven else None
+
+
+def last_proven(worktree: Worktree, goals: Sequence[Goal]) -> Goal | None:
+    """The goal whose proof stands, though unproven ones may have followed it.
+
+    After a later commit was applied by force there is none, since merging the proof would take that back out.
+    """
+    goal = next((it for it in goals if proof_of(worktree, it)), None)
+    if not goal or goal is goals[-1]:
+        return goal
+    proof, applied = worktree["proof"], worktree["applied"]
+    return goal if not applied or (proof and applied[-1]["commit"] == proof["commit"]) else None
 
 
 def unapplied(worktree: Worktree, commit: str) -> Work:
