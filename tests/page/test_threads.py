@@ -83,11 +83,14 @@ def earlier_messages_neither_jump_nor_repeat(tab):
 
 def a_restart_is_explained_and_keeps_the_draft(site, tab):
     tab.field("Message").fill("A draft")
+    sockets = []
+    tab.page.on("websocket", lambda socket: sockets.append(socket.url))
     site.process.kill()
     site.process.wait()
     tab.shows("#offline", "Run goalgraph serve again")
     site.serve(port=urlsplit(site.url).port)
     tab.shows("#offline", "has restarted", "draft is kept")
+    assert not sockets, "Firefox would make the next server's page wait for each one that failed"
     tab.fill({"New address": site.url.replace("127.0.0.1", "localhost")})
     site.origins.append(site.origins[0].replace("127.0.0.1", "localhost"))
     tab.press("Open")

@@ -54,7 +54,7 @@ byId("skip").onclick = () => (document.querySelector("#talk:not([hidden]) #input
 addEventListener("hashchange", navigate);
 navigate();
 
-const connection = showConnection(api);
+const connection = showConnection();
 api.follow("overview", {
   onNews(news) {
     listing = news.listing;

@@ -4,7 +4,7 @@ import { byId, redraw } from "./lib/dom.js";
 import { packDrafts } from "./lib/drafts.js";
 import { withCode } from "./lib/words.js";
 
-export function showConnection(api) {
+export function showConnection() {
   const address = byId("new-address");
   address.pattern = String.raw`\s*http://(127\.0\.0\.1|localhost):\d+/\?token=.+`;
   address.title = "The whole address, with its token";
@@ -21,6 +21,6 @@ export function showConnection(api) {
   };
   return {
     found: () => show(""),
-    lost: () => api.get("threads").catch((error) => show(error.message)),
+    lost: (error) => show(error.message),
   };
 }

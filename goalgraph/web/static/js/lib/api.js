@@ -3,6 +3,9 @@
 const token = new URLSearchParams(location.search).get("token");
 const RETRY_MS = 1000;
 
+/** Whether the server was there for the latest request, and took the token. */
+let isReachable = true;
+
 /** The server's no. `field` names the field of a form that it is about. */
 export class Refusal extends Error {
   constructor(message, field) {
@@ -39,18 +42,24 @@ export class Api {
     return request(this.address(path), { method: "POST", body: JSON.stringify(body) });
   }
 
-  /** Passes on what the server pushes, until `signal`. `query` is asked for again whenever it reconnects. */
+  /**
+   * Passes on what the server pushes, until `signal`. `query` is asked for again whenever it reconnects,
+   * and `onLoss` gets the error that keeps it from doing so.
+   */
   follow(path, { query = () => ({}), onNews, onLoss = () => {}, signal = this.signal }) {
     let socket;
+    const retry = async () => {
+      if (signal.aborted) return;
+      await this.get("threads").catch(onLoss);
+      setTimeout(connect, RETRY_MS);
+    };
     const connect = () => {
       if (signal.aborted) return;
+      // After sockets have failed, Firefox holds back those of every tab, each for up to a minute.
+      if (!isReachable) return retry();
       socket = new WebSocket(`ws://${location.host}${this.address(path, query())}`);
       socket.onmessage = ({ data }) => signal.aborted || onNews(JSON.parse(data));
-      socket.onclose = () => {
-        if (signal.aborted) return;
-        onLoss();
-        setTimeout(connect, RETRY_MS);
-      };
+      socket.onclose = retry;
     };
     signal.addEventListener("abort", () => socket?.close());
     connect();
@@ -60,9 +69,11 @@ export class Api {
 async function request(address, options) {
   const response = await fetch(address, options).catch((error) => {
     if (error.name === "AbortError") throw error;
+    isReachable = false;
     throw new Disconnected("The server has stopped. Run `goalgraph serve` again, and open the address that it prints.");
   });
-  if (response.status === 401) {
+  isReachable = response.status !== 401;
+  if (!isReachable) {
     throw new Disconnected("The server has restarted. Open the new address that `goalgraph serve` printed.");
   }
   if (!response.ok) throw new Refusal(await response.text(), response.headers.get("Refused-Field"));
