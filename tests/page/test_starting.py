@@ -38,6 +38,7 @@ def test_the_form(site, server, workspace, tmp_path):
     tab.confirm("Start")
 
     tab.shows(".card", "Goal achieved: Write the notes")
+    expect(tab("main")).to_be_focused()
     ((_, view),) = Service({}).threads()
     assert (view.goal["protect"], view.goal["max_turns"]) == (["a", "b", "c"], 9)
     every_view_fits_and_is_reached_by_keyboard(tab)

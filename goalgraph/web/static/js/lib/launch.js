@@ -1,6 +1,6 @@
 // What the forms that start work share. Such a form keeps what was typed until the work has started.
 
-import { element, paragraph } from "./dom.js";
+import { byId, element, paragraph } from "./dom.js";
 import { draftOf, keepDraft } from "./drafts.js";
 import { columns, field, formDialog, LIMIT_NAMES } from "./forms.js";
 import { go } from "./route.js";
@@ -24,6 +24,7 @@ export function launchForm(api, { id, title, draft, body, start }) {
     parts.dialog.close();
     parts.dialog.remove();
     go({ thread: started.id, group: started.group });
+    byId("view").focus();
   }
 
   const parts = formDialog({ id, title, body, action: "Start", submit });
