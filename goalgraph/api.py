@@ -9,13 +9,12 @@ from typing import Any, Literal
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from goalgraph import applying
 from goalgraph.applying import Applied
 from goalgraph.graph.build import build_graph
 from goalgraph.graph.serving import build_served_graph
 from goalgraph.models.messages import origin_of
+from goalgraph.night.apply import apply_named
 from goalgraph.night.build import build_night_graph, build_served_night_graph
-from goalgraph.night.groups import Groups
 from goalgraph.rules.errors import GoalError, Refused
 from goalgraph.rules.goal import Goal, Item, Status, is_open
 from goalgraph.rules.usage import Usage
@@ -139,12 +138,7 @@ def apply(name: str, *, force: bool = False, dry_run: bool = False, undo: bool =
 
     Raises Refused for an unproven goal, unless forced. A conflict or a failed check is in the result.
     """
-    service = Service(settings)
-    journals = Groups(service).to_apply(name)
-    if undo:
-        return applying.undo(journals, service.settings, dry_run=dry_run)
-    as_group = Groups(service).lookup(name) is not None
-    return applying.apply(journals, service.settings, force=force, dry_run=dry_run, as_group=as_group)
+    return apply_named(Service(settings), name, force=force, dry_run=dry_run, undo=undo)
 
 
 def judge(text: str, *, checks: Sequence[str] = (), criteria: Sequence[str] = (), **settings: Any) -> Judgment:

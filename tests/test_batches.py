@@ -45,6 +45,7 @@ def test_goals_build_on_each_other_and_a_question_holds_up_only_those_after_it(c
     assert "2 of 4 goals achieved" in cli("status", file, cwd=project / "below").stdout
     assert cli.json("status", file)["goals"].keys() == goals.keys() and "Batch of 4 goals" in cli("list").stdout
 
+    assert "Left out, since they are not proven: asks, last." in cli("apply", "--dry-run").stdout
     assert set(statuses(cli.json("answer", "Second")["goals"]).values()) == {"achieved"}
     report = cli("report").stdout
     assert "4 of 4 goals achieved" in report and report.count("items proven") == 4
@@ -332,3 +333,9 @@ def test_a_number_is_measured_in_the_worktree_though_its_command_names_the_users
     assert result.status == "achieved" and (project / "value").read_text() == "9"
     assert goalgraph.apply(result.name).succeeded and (project / "value").read_text() == "1\n"
     assert goalgraph.apply(result.name, undo=True).succeeded and (project / "value").read_text() == "9"
+
+
+def test_apply_names_a_proven_goal_whose_thread_was_deleted(cli, night):
+    result = goalgraph.batch(night(table("a"), table("b")), refine=False)
+    cli("delete", result.goals["a"]["thread_id"])
+    assert goalgraph.apply(result.name).notes == ["Left out, since their threads were deleted: a."]

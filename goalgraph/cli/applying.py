@@ -7,7 +7,6 @@ import click
 
 from goalgraph.cli.options import as_json, storage_settings, thread_argument
 from goalgraph.cli.printing import print_json, say
-from goalgraph.night.groups import Groups
 from goalgraph.service import Service
 
 
@@ -20,15 +19,9 @@ from goalgraph.service import Service
 @storage_settings
 def apply(thread: str | None, force: bool, dry_run: bool, undo: bool, as_json: bool, **settings: Any) -> int:
     """Merge the work of a goal's worktree, or of a batch's proven goals, into your files."""
-    from goalgraph import applying  # slow to import
+    from goalgraph.night.apply import apply_named  # slow to import
 
-    service = Service(settings)
-    journals = Groups(service).to_apply(thread)
-    if undo:
-        result = applying.undo(journals, service.settings, dry_run=dry_run)
-    else:
-        as_group = Groups(service).lookup(thread) is not None
-        result = applying.apply(journals, service.settings, force=force, dry_run=dry_run, as_group=as_group)
+    result = apply_named(Service(settings), thread, force=force, dry_run=dry_run, undo=undo)
     say(result.in_words(), err=as_json or not result.succeeded)
     if as_json:
         print_json(asdict(result))

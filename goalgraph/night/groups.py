@@ -23,7 +23,6 @@ from goalgraph.rules.groups import (
     limits_of,
     member_named,
     not_yet_begun,
-    proven,
 )
 from goalgraph.rules.limits import LIMITS, NO_LIMITS, with_limits
 from goalgraph.rules.text import some
@@ -213,18 +212,6 @@ class Groups:
             elif (journal := stored.journal_of(member)) and stored.look_at(member).goal:
                 proofs[member["name"]] = self._service.report(journal, view.records[member["name"]])
         return describe_groups.report(view, proofs, [] if view.group["batch"] else stored.moved_refs())
-
-    def to_apply(self, name: str | None) -> list[Journal]:
-        """The thread of this name, the winner of these attempts, or a batch's proven goals in order."""
-        stored = self.lookup(name)
-        if not stored or stored.read()["kind"] == "attempts":
-            return [self._service.find(stored.name if stored else name)]
-        view = stored.view()
-        members = [member for member in view.group["members"] if member["name"] in proven(view.records)]
-        journals = [journal for member in members if (journal := stored.proven_thread(member))]
-        if not journals:
-            raise Refused(f"No goal of {stored.name} is proven. To force one, name its thread.")
-        return journals
 
     def delete(self, stored: StoredGroup) -> list[str]:
         """With all of its threads. Returns what the user should know, such as the branches that are kept."""

@@ -5,10 +5,8 @@ from dataclasses import asdict
 from starlette.requests import Request
 from starlette.routing import BaseRoute
 
-from goalgraph import applying
-from goalgraph.night.groups import Groups
+from goalgraph.night.apply import apply_named
 from goalgraph.rules.errors import Refused
-from goalgraph.store.journal import Journal
 from goalgraph.web.reading import Body, Subject, post
 from goalgraph.web.showing import Json
 
@@ -36,19 +34,12 @@ class Files(Subject):
         return self.service.roll_back(*self.goal(request), form.turn, force=form.force, dry_run=form.dry_run)._asdict()
 
     def apply(self, request: Request, form: Apply) -> Json:
-        journals, settings = self._to_apply(request, form), self.service.settings
+        is_group = "group" in request.query_params
+        name = self.group(request).name if is_group else self.journal_of_latest_goal(request).thread_id
         try:
-            if form.undo:
-                result = applying.undo(journals, settings, dry_run=form.dry_run)
-            else:
-                result = applying.apply(journals, settings, force=form.force, dry_run=form.dry_run)
+            result = apply_named(
+                self.service, name, force=form.force, dry_run=form.dry_run, undo=form.undo, only=form.threads
+            )
         except Refused as refusal:
             raise Refused(str(refusal).replace("add --force", "tick Force")) from None
         return asdict(result)
-
-    def _to_apply(self, request: Request, form: Apply) -> list[Journal]:
-        if "group" in request.query_params:
-            journals = Groups(self.service).to_apply(self.group(request).name)
-        else:
-            journals = [self.journal_of_latest_goal(request)]
-        return [self.service.find(name) for name in form.threads] or journals
