@@ -180,7 +180,8 @@ def test_a_batch_is_paused_interrupted_and_watched_as_one(cli, server, night, tm
     running = cli.fork("resume", name, "--json", afresh=True)
     eventually(lambda: len(server.requests["worker"]) >= 4)
     running.send_signal(signal.SIGINT)
-    assert json.loads(running.communicate()[0])["goals"]["c"]["status"] == "queued" and running.returncode == 130
+    goals = json.loads(running.communicate(timeout=60)[0])["goals"]
+    assert goals["c"]["status"] == "queued" and running.returncode == 130
     assert not Groups(Service({})).abandoned()
 
     (tmp_path / "go").touch()

@@ -4,6 +4,8 @@ import asyncio
 import base64
 import dataclasses
 import random
+import signal
+import threading
 from collections import Counter
 
 import pydantic
@@ -355,3 +357,15 @@ def test_a_decision_that_nothing_waits_for_is_refused(thread, server, workspace)
     with pytest.raises(Refused, match="No question waits"):
         thread.invoke(decided(type="approve"))
     assert thread.send("/goal resume")["status"] == "waiting_user" and not (workspace / "done").exists()
+
+
+def test_ctrl_c_stops_a_run_whichever_thread_the_system_gives_it_to(thread, server, workspace):
+    def interrupt():
+        eventually((workspace / "started").exists)
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+    server.script(worker=[bash("touch started; sleep 5; touch finished")])
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        thread.run()
+    assert not (workspace / "finished").exists() and thread.journal.view().goal["stop_cause"] == "cancelled"

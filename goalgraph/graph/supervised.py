@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 
-from goalgraph.halt import in_background
+from goalgraph.halt import Halt, in_background
 from goalgraph.runtime.control import RunControl
 from goalgraph.runtime.options import GraphOptions
 
@@ -66,12 +66,14 @@ class SupervisedGraph(CompiledStateGraph[Any, Any, Any, Any], Generic[R]):
         context.run(self.enter, run, None)
 
         def advance() -> Any:
-            return context.run(lambda: next(chunks, _DONE))
+            step = run.executor.submit(lambda: context.run(lambda: next(chunks, _DONE)))
+            Halt().wait_for(step)  # it polls: a signal that reaches another thread does not end a plain wait
+            return step.result()
 
         checkpointed = False
         try:
             try:
-                while (chunk := run.executor.submit(advance).result()) is not _DONE:
+                while (chunk := advance()) is not _DONE:
                     yield chunk
             except (KeyboardInterrupt, SystemExit, GeneratorExit):
                 run.control.cancelled.set()
