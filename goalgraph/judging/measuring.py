@@ -21,7 +21,6 @@ from goalgraph.rules.readings import in_unit, last_number
 from goalgraph.rules.text import end_of
 from goalgraph.runtime.step import Step
 from goalgraph.settings import Settings
-from goalgraph.store.database import Database, Lease
 from goalgraph.store.journal import Journal
 from goalgraph.store.opening import thread_folder
 from goalgraph.thread_sandbox import sandbox_of
@@ -32,7 +31,6 @@ from goalgraph.workspace.secret_files import redactor_for
 from goalgraph.workspace.shell import Shell
 
 _LEASE = "measuring"
-_LEASE_PATIENCE = 0.2
 _OUTPUT_CHARS = 1_500
 _ERRORS_FOLLOW = "[standard error]"
 _WITH_ERRORS_LAST = """\
@@ -63,7 +61,7 @@ def measure(step: Step, goal: Goal, goes_on: GoesOn = lambda _: True) -> Measure
     if not (lease := run.journal.database.take_lease(_LEASE, 0)):
         run.tell("Waiting for another goal's measurement to end.")
         run.account(goal).clock.stop()
-        lease = _wait_for_lease(run.journal.database, step.halt)
+        lease = run.journal.database.wait_for_lease(_LEASE, step.halt)
         if is_live(goal):
             run.account(goal).clock.start()
     try:
@@ -82,18 +80,12 @@ def measure_again(journal: Journal, settings: Settings, halt: Halt | None = None
     sandbox, _ = sandbox_of(journal, settings)
     redact = redactor_for(settings, journal.workspace)
     with closing(Shell(replace(sandbox, concealed=GoalFiles(folder, goal).concealed()))) as shell:
-        lease = _wait_for_lease(journal.database, halt)
+        lease = journal.database.wait_for_lease(_LEASE, halt)
         try:
             instrument = _Instrument(shell, settings, redact, folder / "scratch", halt)
             return _measure(instrument, goal["metric"], lambda _: True).value
         finally:
             lease.release()
-
-
-def _wait_for_lease(database: Database, halt: Halt) -> Lease:
-    while not (lease := database.take_lease(_LEASE, _LEASE_PATIENCE)):
-        halt.check()
-    return lease
 
 
 def _measure(instrument: _Instrument, metric: Metric, goes_on: GoesOn) -> Measurement:

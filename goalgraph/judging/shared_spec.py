@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
-from goalgraph.halt import POLL_SECONDS, Halt
+from goalgraph.halt import Halt
 from goalgraph.rules.errors import GoalError
 from goalgraph.rules.goal import Goal
 from goalgraph.rules.submissions import Spec
@@ -23,8 +23,7 @@ def one_for_all_attempts(journal: Journal, goal: Goal, halt: Halt, write: Callab
     if not groups:
         return write()
     [attempts] = groups
-    while not (lease := journal.database.take_lease(f"{attempts.lease_name}-spec", POLL_SECONDS)):
-        halt.check()
+    lease = journal.database.wait_for_lease(f"{attempts.lease_name}-spec", halt)
     folder = to_json(journal.workspace)[1:-1]
     try:
         if attempts.spec is None:

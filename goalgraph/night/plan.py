@@ -17,7 +17,7 @@ from goalgraph.rules.goal import Goal, is_live, is_open
 from goalgraph.rules.groups import Group, GroupView, is_waiting, member_named, new_group
 from goalgraph.rules.limits import limits_among
 from goalgraph.runtime.options import checked_workspace
-from goalgraph.settings import ambient, resolve
+from goalgraph.settings import ambient, redact_instructions, resolve
 from goalgraph.settings.parsers import parse_path
 from goalgraph.store.groups import StoredGroup
 from goalgraph.workspace.environment import Variables, corrected, of_this_process
@@ -107,10 +107,7 @@ def _note_usual_limits(night: Night) -> None:
 
 def _remembered(night: Night, group: Group) -> dict[str, Any]:
     remembered = resolve(night.options.given, group["settings"])[1]
-    redact = night.options.redactor(workspace=group["workspace"])
-    for values in remembered.values():
-        if "instructions" in values:
-            values["instructions"] = redact(values["instructions"])
+    redact_instructions(remembered, night.options.redactor(workspace=group["workspace"]))
     return remembered
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from goalgraph.rules.errors import Refused
 from goalgraph.rules.goal import Effect
 from goalgraph.runtime.options import GraphOptions, checked_workspace
-from goalgraph.settings import Settings, resolve
+from goalgraph.settings import Settings, redact_instructions, resolve
 from goalgraph.store.database import Database
 from goalgraph.store.journal import Details, Journal
 from goalgraph.store.opening import thread_folder
@@ -56,9 +56,7 @@ def attach(
     if settings.instructions:
         redact = options.redactor(settings, workspace)
         settings = replace(settings, instructions=redact(settings.instructions))
-        for values in remembered.values():
-            if "instructions" in values:
-                values["instructions"] = redact(values["instructions"])
+        redact_instructions(remembered, redact)
     details = Details(
         lease=lease,
         settings=remembered,

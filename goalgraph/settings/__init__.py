@@ -197,6 +197,13 @@ def resolve(
     return settings, {rank: _memorable(values) for rank, values in layers.items()}
 
 
+def redact_instructions(remembered: Mapping[str, Any], redact: Callable[[str], str]) -> None:
+    """In what `resolve` gives to be remembered. They are free text, so only a redactor can tell their secrets."""
+    for values in remembered.values():
+        if "instructions" in values:
+            values["instructions"] = redact(values["instructions"])
+
+
 def _memorable(values: Mapping[str, Any]) -> dict[str, Any]:
     """The values that a thread may store: none that is a secret, or holds one."""
     kept: dict[str, Any] = {}

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+from goalgraph.halt import Halt
 from goalgraph.rules.errors import StorageError
 from goalgraph.rules.thread import FORMAT
 
@@ -44,6 +45,8 @@ CREATE INDEX journal_members_by_key ON journal_members (key)
 
 _LEASE_PATIENCE = 1.0
 """A probe by `status`, or a run that is just ending, holds a lease for less than this many seconds."""
+
+_SECONDS_BETWEEN_HALT_CHECKS = 0.2
 
 MOST_KEPT_OPEN = 16
 """Of databases that nobody uses. Each call of `judge` has a new one, and a process has only so many files."""
@@ -126,6 +129,12 @@ class Database(ABC):
                 lease.release()
                 return None
             time.sleep(0.02)
+        return lease
+
+    def wait_for_lease(self, name: str, halt: Halt) -> Lease:
+        """However long that takes. Raises Halted."""
+        while not (lease := self.take_lease(name, _SECONDS_BETWEEN_HALT_CHECKS)):
+            halt.check()
         return lease
 
     @contextmanager
